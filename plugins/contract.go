@@ -1,0 +1,144 @@
+// Package plugins is the contract between the runtime and the types of block
+// that it runs. Built-in types and plugins implement the same interfaces.
+package plugins
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/thalweg/thalweg/dsl"
+)
+
+// Type is a type of block, such as data "file" or model "mlp".
+type Type interface {
+	Schema() *dsl.Schema
+	// Describe checks the settings against the inputs and says what the block
+	// will give, without computing it. Mistakes are returned as dsl.Error.
+	Describe(DescribeRequest) (*Description, error)
+}
+
+// Stage is a type whose blocks run once and are then cached.
+type Stage interface {
+	Type
+	// Run computes the result. When the context ends, it checkpoints if it can and returns the context's error.
+	Run(context.Context, RunRequest) (*Result, error)
+}
+
+// FileReader is a type whose result depends on files.
+type FileReader interface {
+	// Files lists them. Their contents and labels enter the key.
+	Files(settings *dsl.Settings) ([]File, error)
+}
+
+// Versioned is a type whose code is not part of this program.
+type Versioned interface {
+	// Identity changes whenever that code does. It enters the key.
+	Identity() string
+}
+
+// File is a file that a stage reads.
+type File struct {
+	Path string `json:"path"`
+	// Label is whatever in the file's name affects the result, such as the basin that it stands for.
+	Label string `json:"label,omitempty"`
+}
+
+// DescribeRequest is the input of Type.Describe.
+type DescribeRequest struct {
+	Settings *dsl.Settings
+	// Inputs describes every block that the settings refer to, by its key.
+	Inputs map[string]*Description
+}
+
+// Dataset describes the union of the datasets or variables referred to.
+func (r DescribeRequest) Dataset(refs ...dsl.Ref) *Dataset {
+	union := NewDataset()
+	for _, ref := range refs {
+		dataset := r.Inputs[ref.Key].Dataset
+		if ref.Variable != "" {
+			dataset = dataset.Only(ref.Variable)
+		}
+		for _, v := range dataset.Variables {
+			if first := union.Variable(v.Name); first != nil {
+				v = eitherOf(first, v)
+			}
+			union.Set(v)
+		}
+	}
+	return union
+}
+
+// Model describes the model referred to.
+func (r DescribeRequest) Model(ref dsl.Ref) *Signature { return r.Inputs[ref.Key].Model }
+
+// Description is all that a plan knows of a block.
+type Description struct {
+	// Dataset holds the headers of the result's variables, if it is a dataset.
+	Dataset *Dataset `json:"dataset,omitempty"`
+	// Model is set if the block is, or gives, a model.
+	Model *Signature `json:"model,omitempty"`
+	// Values names what specs may read from the result, such as a metric's value.
+	Values []string `json:"values,omitempty"`
+	// Chosen shows the defaults that were picked for this block, as "name = value" lines.
+	Chosen []string `json:"chosen,omitempty"`
+	// Threads is the most threads that the stage can use: 0 for one, AllThreads for no limit.
+	Threads int `json:"threads,omitempty"`
+}
+
+// AllThreads marks a stage that can use as many threads as it is given.
+const AllThreads = 1 << 20
+
+// RunRequest is the input of Stage.Run.
+type RunRequest struct {
+	Settings *dsl.Settings
+	// Description is what the stage promised.
+	Description *Description
+	Host        Host
+}
+
+// Result is what a stage gives. It is checked against the description, then stored.
+type Result struct {
+	Dataset *Dataset
+	Model   *SavedModel
+	// Values holds finite float64, string, bool, []any and map[string]any.
+	Values map[string]any
+	// Summary is one line for the person watching, such as why training stopped.
+	Summary string
+}
+
+// SavedModel is a fitted model, complete enough for a fresh process to predict the same values.
+type SavedModel struct {
+	// Type names the model type that loads it.
+	Type string `json:"type"`
+	// Config is that type's own record of the architecture and the scalers.
+	Config json.RawMessage `json:"config,omitempty"`
+	// State holds the weights.
+	State *Dataset `json:"-"`
+}
+
+// Host is the runtime as a running stage sees it.
+type Host interface {
+	// Dataset loads the union of the datasets or variables referred to.
+	Dataset(refs ...dsl.Ref) (*Dataset, error)
+	// Model loads a model or a fitted stage, as a copy that the caller may change.
+	Model(ctx context.Context, ref dsl.Ref) (Model, error)
+	// Threads is the stage's share of the cores. It may change while the stage runs, and must not affect the result.
+	Threads() int
+	Progress(Progress)
+	// Log shows a line to the person watching.
+	Log(message string)
+	// Checkpoint saves the state from which Resume lets a stopped run go on.
+	Checkpoint(state []byte) error
+	// Resume gives the last checkpoint, or nil.
+	Resume() []byte
+}
+
+// Progress says how far a stage has come.
+type Progress struct {
+	Phase string `json:"phase,omitempty"`
+	// Done counts up to Total, which is an upper bound.
+	Done  int `json:"done"`
+	Total int `json:"total"`
+	// Loss is zero if the stage has none.
+	Loss float64 `json:"loss,omitempty"`
+}
