@@ -1,9 +1,14 @@
 // Package stdlib lists the built-in types of block.
 package stdlib
 
-import "github.com/thalweg/thalweg/plugins"
+import (
+	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/file"
+)
 
 // Types are the built-in stages and models.
 func Types() []plugins.Type {
-	return []plugins.Type{}
+	return []plugins.Type{
+		file.Stage{},
+	}
 }
