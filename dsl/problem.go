@@ -22,6 +22,8 @@ func (a Axis) Length() float64 { return a.High - a.Low }
 
 // Domain is a region of space and time.
 type Domain struct {
+	// Address names the block, for messages.
+	Address string `json:"-"`
 	// Space is in the order written, which is the order of a vector's components.
 	Space []Axis `json:"space,omitempty"`
 	Time  *Axis  `json:"time,omitempty"`
@@ -77,6 +79,12 @@ func OnFace(name string) sym.Expr { return sym.Var("face." + name) }
 // Problem is a checked pde block. Its expressions keep derivatives as written,
 // and refer to parameters and derived quantities by name.
 type Problem struct {
+	// Address names the block, for messages.
+	Address string `json:"-"`
+	// Flawed marks a problem whose mistakes have been reported. Only its domain and
+	// fields can be relied on; it exists so that the blocks after it are checked too.
+	Flawed bool `json:"-"`
+
 	Domain *Domain  `json:"domain"`
 	Fields []string `json:"fields"`
 	// Parameters are each a float64, a sym.Expr, an Unknown, or a Ref to a variable or a model.

@@ -1,0 +1,227 @@
+package dsl
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+)
+
+// maxInstances is the most instances that one spec may have.
+const maxInstances = 1_000_000
+
+// block is a block's value: its handle, or an object of them if it has for_each.
+// It is unknown if the block has mistakes or waits for a result.
+func (s scope) block(block *hclsyntax.Block, at hcl.Range) cty.Value {
+	m := s.evaluated[block]
+	if m == nil {
+		address := s.prefix + block.Type + "." + nameOf(block)
+		leave, ok := s.enter(address, at)
+		if !ok {
+			return cty.DynamicVal
+		}
+		m = &memo{}
+		m.value = s.module.expand(block, address, &m.reads)
+		s.evaluated[block] = m
+		leave()
+	}
+	s.reads.link(&m.reads)
+	return m.value
+}
+
+// expand evaluates each instance of a block. What pending instances wait for is added to waits.
+func (m *module) expand(block *hclsyntax.Block, address string, waits *Reads) cty.Value {
+	outer := m.scope()
+	one := func(s scope, address string) cty.Value {
+		s.reads = &Reads{}
+		s.reads.link(outer.reads)
+		value := s.instance(block, address)
+		if !value.IsKnown() {
+			m.Pending = append(m.Pending, Pending{address, s.reads})
+			waits.link(s.reads)
+		}
+		return value
+	}
+	forEach := block.Body.Attributes["for_each"]
+	if forEach == nil || block.Type == "plugin" {
+		return one(outer, address)
+	}
+	members, known := outer.members(forEach.Expr)
+	if len(members) == 0 {
+		// The body is still checked, with nothing known of its member.
+		outer.with("each", cty.ObjectVal(map[string]cty.Value{"key": cty.DynamicVal, "value": cty.DynamicVal})).dryRun().instance(block, address)
+	}
+	if !known {
+		m.Pending = append(m.Pending, Pending{address, outer.reads})
+		waits.link(outer.reads)
+		return cty.DynamicVal
+	}
+	instances := make(map[string]cty.Value, len(members))
+	for _, member := range members {
+		s := outer.with("each", cty.ObjectVal(map[string]cty.Value{"key": cty.StringVal(member.key), "value": member.value}))
+		s.eachExpr = forEach.Expr
+		instances[member.key] = one(s, address+"["+member.index+"]")
+	}
+	return cty.ObjectVal(instances)
+}
+
+type member struct {
+	key   string
+	index string // the key as an address spells it
+	value cty.Value
+}
+
+func (s scope) members(expr hclsyntax.Expression) (members []member, known bool) {
+	value := s.eval(expr)
+	fail := func(format string, args ...any) ([]member, bool) {
+		s.fail(expr.Range(), "Invalid for_each", format, args...)
+		return nil, false
+	}
+	if !value.IsKnown() {
+		return nil, false
+	}
+	if !isSequence(value) && !isObject(value) {
+		return fail("for_each takes a map, a list or set of strings or numbers, or another block's instances, not %s.", describe(value))
+	}
+	if s.instances += value.LengthInt(); s.instances > maxInstances {
+		return fail("A spec may have at most %d instances.", maxInstances)
+	}
+	seen := map[string]bool{}
+	for key, item := range value.Elements() {
+		if isSequence(value) {
+			key = item
+		}
+		if !key.IsKnown() {
+			return nil, false
+		}
+		text, err := convert.Convert(key, cty.String)
+		if err != nil || key.IsNull() {
+			return fail("A list in for_each holds strings or numbers, not %s. Use a map to give other values keys.", describe(key))
+		}
+		m := member{text.AsString(), strconv.Quote(text.AsString()), item}
+		if key.Type() == cty.Number {
+			m.index = m.key
+		}
+		if seen[m.key] {
+			return fail("The key %s appears twice.", m.index)
+		}
+		seen[m.key], members = true, append(members, m)
+	}
+	return members, true
+}
+
+func (s scope) instance(block *hclsyntax.Block, address string) cty.Value {
+	switch block.Type {
+	case "domain":
+		return s.domain(block, address)
+	case "pde":
+		return s.problem(block, address)
+	case "module":
+		return s.call(block, address)
+	case "check":
+		s.check(block, address)
+		return cty.EmptyObjectVal
+	}
+	schema := s.schemaOf(block)
+	if schema == nil {
+		for _, attribute := range sortedAttributes(block.Body) {
+			s.symbolic(nil).eval(attribute.Expr)
+		}
+		return cty.DynamicVal
+	}
+	settings, complete := s.decode(block, schema)
+	if !complete || s.dry {
+		return cty.DynamicVal
+	}
+	instance := &Instance{address, nameOf(block), schema, settings, s.dir, s.reads, block}
+	handle, err := s.resolver.Resolve(instance)
+	if err != nil {
+		s.diags = append(s.diags, instance.Locate(err)...)
+	}
+	if handle == nil {
+		return cty.DynamicVal
+	}
+	return wrap(reference{handle: handle})
+}
+
+func (s scope) schemaOf(block *hclsyntax.Block) *Schema {
+	var types []string
+	for _, schema := range s.resolver.Schemas(block.Type) {
+		if len(block.Labels) == 1 || schema.Type == block.Labels[0] {
+			return schema
+		}
+		types = append(types, schema.Type)
+	}
+	if len(block.Labels) == 1 {
+		s.fail(block.TypeRange, "Unavailable kind of block", "This version of Thalweg has no %s blocks.", block.Type)
+	} else {
+		s.fail(block.LabelRanges[0], "Unknown type", "There is no %s type %q. %s", block.Type, block.Labels[0], Suggest(block.Labels[0], types))
+	}
+	return nil
+}
+
+// call instantiates a module. Its variables and outputs are evaluated on demand,
+// so that two modules may feed each other.
+func (s scope) call(block *hclsyntax.Block, address string) cty.Value {
+	source := s.modules[nameOf(block)]
+	if source == nil {
+		return cty.DynamicVal
+	}
+	declared := source.named["variable"]
+	s.allow(block.Body, address, append(sortedKeys(declared), "source", "for_each"), nil)
+	if s.dry {
+		return cty.DynamicVal
+	}
+	child := s.newModule(source, address+".")
+	for name, declaration := range declared {
+		given := &binding{scope: s}
+		if attribute := block.Body.Attributes[name]; attribute != nil {
+			given.expr = attribute.Expr
+		}
+		if !child.declareVariable(declaration, given) {
+			s.fail(block.DefRange(), "Missing variable", "%s needs a value for %s.", address, name)
+		}
+	}
+	return wrap(child)
+}
+
+var checkSchema = &Schema{Kind: "check", Doc: "A gate for CI: apply exits with status 3 if the condition is false.", Attributes: []Attribute{
+	{Name: "condition", Type: Bool, Required: true, Doc: "What must be true."},
+	{Name: "message", Type: String, Doc: "What to say if it is not."},
+}}
+
+func (s scope) check(block *hclsyntax.Block, address string) {
+	settings, complete := s.decode(block, checkSchema)
+	if s.dry {
+		return
+	}
+	check := Check{Address: address, Reads: s.reads, Known: complete, Passed: settings.Bool("condition"), Message: settings.Text("message")}
+	if condition := block.Body.Attributes["condition"]; complete {
+		check.Condition = condition.Expr.Range()
+		if !check.Passed {
+			check.Seen = s.seen(condition.Expr)
+		}
+	}
+	s.Checks = append(s.Checks, check)
+}
+
+// seen shows the plain values that an expression refers to.
+func (s scope) seen(expr hclsyntax.Expression) []string {
+	var shown []string
+	for _, traversal := range expr.Variables() {
+		value := s.quiet().traversal(traversal)
+		if !value.IsKnown() || value.IsNull() || !value.Type().IsPrimitiveType() || len(traversal) == 1 {
+			continue
+		}
+		d := decoder{scope: s.quiet()}
+		entry := fmt.Sprintf("%s = %v", spell(traversal), d.convert(value, Any))
+		if !slices.Contains(shown, entry) {
+			shown = append(shown, entry)
+		}
+	}
+	return shown
+}

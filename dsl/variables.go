@@ -1,0 +1,171 @@
+package dsl
+
+import (
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/ext/typeexpr"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/json"
+	"github.com/zclconf/go-cty/cty"
+	"github.com/zclconf/go-cty/cty/convert"
+)
+
+// Assignments are values for the root module's variables. Later ones win.
+type Assignments []assignment
+
+type assignment struct {
+	name string
+	at   hcl.Range
+	expr hclsyntax.Expression // nil for a flag, whose text is read once the variable's type is known
+	text string
+}
+
+// Assign reads files of variables (HCL, or JSON by its extension), then flags of the form name=value.
+func (s *Spec) Assign(files, flags []string) (Assignments, hcl.Diagnostics) {
+	var all Assignments
+	var diags hcl.Diagnostics
+	for _, name := range files {
+		parse := ParseFile
+		if strings.HasSuffix(name, ".json") {
+			parse = json.ParseFile
+		}
+		file, problems := parse(name)
+		if diags = append(diags, problems...); file != nil {
+			s.Files[name] = file
+		}
+		if problems.HasErrors() {
+			continue
+		}
+		attributes, problems := file.Body.JustAttributes()
+		diags = append(diags, problems...)
+		for _, key := range sortedKeys(attributes) {
+			attribute := attributes[key]
+			expr, native := attribute.Expr.(hclsyntax.Expression)
+			if !native {
+				value, problems := attribute.Expr.Value(nil)
+				diags, expr = append(diags, problems...), literal(value, attribute.Expr.Range())
+			}
+			all = append(all, assignment{name: key, at: attribute.NameRange, expr: expr})
+		}
+	}
+	for _, flag := range flags {
+		name, text, ok := strings.Cut(flag, "=")
+		at := hcl.Range{Filename: "--var " + name, Start: hcl.InitialPos, End: hcl.Pos{Line: 1, Column: len(text) + 1, Byte: len(text)}}
+		s.Files[at.Filename] = &hcl.File{Bytes: []byte(text)}
+		if !ok {
+			diags = append(diags, &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Invalid --var", Detail: "Write --var " + flag + "=VALUE."})
+			continue
+		}
+		all = append(all, assignment{name: name, at: at, text: text})
+	}
+	return all, diags
+}
+
+func (m *module) assignVariables(assignments Assignments) {
+	s, declared := m.scope(), m.named["variable"]
+	given := map[string]assignment{}
+	for _, a := range assignments {
+		if given[a.name] = a; declared[a.name] == nil {
+			s.fail(a.at, "Unknown variable", "The spec has no variable %q. %s", a.name, Suggest(a.name, sortedKeys(declared)))
+		}
+	}
+	for name, declaration := range declared {
+		a, assigned := given[name]
+		if assigned && a.expr == nil {
+			a.expr = s.readFlag(a, declaration)
+		}
+		if !m.declareVariable(declaration, &binding{expr: a.expr, scope: s}) && !m.AllowUnset {
+			s.fail(declaration.DefRange(), "Missing variable", "var.%s has no default. Give it with --var %[1]s=VALUE or in a --var-file.", name)
+		}
+	}
+	for name := range declared {
+		s.bound(m.variables[name], hcl.Range{})
+	}
+}
+
+// readFlag reads a flag's text as the variable's type, or else as its default's.
+func (s scope) readFlag(flag assignment, declaration *hclsyntax.Block) hclsyntax.Expression {
+	kind, attributes := cty.DynamicPseudoType, declaration.Body.Attributes
+	if attribute := attributes["type"]; attribute != nil {
+		kind, _, _ = typeexpr.TypeConstraintWithDefaults(attribute.Expr)
+	} else if attribute := attributes["default"]; attribute != nil {
+		kind = s.quiet().eval(attribute.Expr).Type()
+	}
+	if kind == cty.String {
+		return literal(cty.StringVal(flag.text), flag.at)
+	}
+	expr, diags := hclsyntax.ParseExpression([]byte(flag.text), flag.at.Filename, hcl.InitialPos)
+	value := cty.DynamicVal
+	if !diags.HasErrors() {
+		value = s.quiet().eval(expr)
+	}
+	switch {
+	case kind == cty.DynamicPseudoType && !value.IsWhollyKnown():
+		return literal(cty.StringVal(flag.text), flag.at)
+	case value.IsWhollyKnown() && (!kind.IsPrimitiveType() && !value.Type().IsPrimitiveType() || kind == value.Type() || kind == cty.DynamicPseudoType):
+		return expr
+	}
+	s.fail(flag.at, "Invalid variable", "var.%s is a %s, which %q is not. Write it as in a spec, with quotes around strings.", flag.name, kind.FriendlyName(), flag.text)
+	return literal(cty.DynamicVal, flag.at)
+}
+
+// declareVariable binds a variable to the value given or else its default, and reports whether it has either.
+func (m *module) declareVariable(declaration *hclsyntax.Block, b *binding) bool {
+	s, name := m.scope(), nameOf(declaration)
+	s.allow(declaration.Body, "A variable", []string{"type", "default", "description"}, []string{"validation"})
+	if fallback := declaration.Body.Attributes["default"]; b.expr == nil && fallback != nil {
+		b.expr, b.scope = fallback.Expr, s
+	}
+	hasValue := b.expr != nil
+	if !hasValue {
+		b.expr = literal(cty.DynamicVal, declaration.DefRange())
+	}
+	b.address = m.prefix + "var." + name
+	b.refine = func(value cty.Value) cty.Value {
+		if !value.IsKnown() || holdsCapsule(value.Type()) {
+			return value // expressions and references are checked where they are used
+		}
+		value = s.typed(value, declaration, b.expr.Range())
+		s.validate(declaration, value, b.expr.Range())
+		return value
+	}
+	m.variables[name] = b
+	return hasValue
+}
+
+func (s scope) typed(value cty.Value, declaration *hclsyntax.Block, at hcl.Range) cty.Value {
+	attribute := declaration.Body.Attributes["type"]
+	if attribute == nil {
+		return value
+	}
+	kind, defaults, diags := typeexpr.TypeConstraintWithDefaults(attribute.Expr)
+	if s.report(diags) {
+		return cty.DynamicVal
+	}
+	if defaults != nil {
+		value = defaults.Apply(value)
+	}
+	value, err := convert.Convert(value, kind)
+	if err != nil {
+		return s.fail(at, "Invalid variable", "var.%s must be a %s: %s.", nameOf(declaration), typeexpr.TypeString(kind), err)
+	}
+	return value
+}
+
+var validationAttributes = []Attribute{
+	{Name: "condition", Type: Bool, Required: true},
+	{Name: "error_message", Type: String, Required: true},
+}
+
+func (s scope) validate(declaration *hclsyntax.Block, value cty.Value, at hcl.Range) {
+	s = s.with("var."+nameOf(declaration), value)
+	for _, block := range declaration.Body.Blocks {
+		if block.Type != "validation" {
+			continue
+		}
+		if rule, complete := s.decodeBody(block, "A validation", validationAttributes, nil); complete && !rule.Bool("condition") {
+			s.fail(at, "Invalid variable", "var.%s fails the validation at %s: %s", nameOf(declaration), line(block.DefRange()), rule.Text("error_message"))
+		}
+	}
+}
