@@ -15,22 +15,32 @@ func (d *Description) Check(result *Result) error {
 		return errors.New("the stage gave no result")
 	case d.Model != nil && result.Model == nil:
 		return errors.New("the stage gave no model")
-	case d.Dataset != nil && result.Dataset == nil:
-		return errors.New("the stage gave no dataset")
 	}
 	for _, name := range d.Values {
 		if err := checkValue(result.Values[name]); err != nil {
 			return fmt.Errorf("the result's %s %w", name, err)
 		}
 	}
-	if d.Dataset == nil {
+	for name, part := range d.Parts {
+		if err := checkDataset(part, result.Parts[name]); err != nil {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	return checkDataset(d.Dataset, result.Dataset)
+}
+
+func checkDataset(header, dataset *Dataset) error {
+	if header == nil {
 		return nil
 	}
-	if err := result.Dataset.Validate(); err != nil {
+	if dataset == nil {
+		return errors.New("the stage gave no dataset")
+	}
+	if err := dataset.Validate(); err != nil {
 		return err
 	}
-	for _, promised := range d.Dataset.Variables {
-		got := result.Dataset.Variable(promised.Name)
+	for _, promised := range header.Variables {
+		got := dataset.Variable(promised.Name)
 		if got == nil {
 			return fmt.Errorf("the result lacks the variable %s", promised.Name)
 		}

@@ -13,7 +13,8 @@ import (
 type Type interface {
 	Schema() *dsl.Schema
 	// Describe checks the settings against the inputs and says what the block
-	// will give, without computing it. Mistakes are returned as dsl.Error.
+	// will give, without computing it. Mistakes are returned as dsl.Error;
+	// a description beside them lets the blocks that use this one be checked too.
 	Describe(DescribeRequest) (*Description, error)
 }
 
@@ -28,6 +29,13 @@ type Stage interface {
 type FileReader interface {
 	// Files lists them. Their contents and labels enter the key.
 	Files(settings *dsl.Settings) ([]File, error)
+}
+
+// FileWriter is a type whose result is a file for the user. The runtime keeps
+// Result.File in the store and puts it at the destination, again if it is deleted.
+type FileWriter interface {
+	// Destination is the file's path. Only its extension enters the key.
+	Destination(settings *dsl.Settings) string
 }
 
 // Versioned is a type whose code is not part of this program.
@@ -75,6 +83,8 @@ func (r DescribeRequest) Model(ref dsl.Ref) *Signature { return r.Inputs[ref.Key
 type Description struct {
 	// Dataset holds the headers of the result's variables, if it is a dataset.
 	Dataset *Dataset `json:"dataset,omitempty"`
+	// Parts are further datasets, which specs refer to as data.NAME.PART.
+	Parts map[string]*Dataset `json:"parts,omitempty"`
 	// Model is set if the block is, or gives, a model.
 	Model *Signature `json:"model,omitempty"`
 	// Values names what specs may read from the result, such as a metric's value.
@@ -99,7 +109,10 @@ type RunRequest struct {
 // Result is what a stage gives. It is checked against the description, then stored.
 type Result struct {
 	Dataset *Dataset
+	Parts   map[string]*Dataset
 	Model   *SavedModel
+	// File is the content of a FileWriter's file.
+	File []byte
 	// Values holds finite float64, string, bool, []any and map[string]any.
 	Values map[string]any
 	// Summary is one line for the person watching, such as why training stopped.

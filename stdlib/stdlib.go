@@ -12,3 +12,6 @@ func Types() []plugins.Type {
 		file.Stage{},
 	}
 }
+
+// Backend names the instruction set that the built-in types compute with.
+func Backend() string { return "interpreter" }

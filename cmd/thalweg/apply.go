@@ -1,0 +1,76 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	goruntime "runtime"
+	"slices"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/thalweg/thalweg/cmd/thalweg/view"
+	"github.com/thalweg/thalweg/runtime"
+	"github.com/thalweg/thalweg/runtime/store"
+)
+
+func (a *app) plan() *cobra.Command {
+	var flags specFlags
+	var detailed bool
+	cmd := &cobra.Command{
+		Use: "plan [SPEC]", Short: "Say what will run and why, and what is cached", Args: cobra.MaximumNArgs(1),
+		RunE: func(_ *cobra.Command, args []string) error {
+			plan, err := a.planOf(specPath(args), &flags, true)
+			if err != nil {
+				return err
+			}
+			steps, diags := view.Steps(plan)
+			if err := a.report(diags); err != nil {
+				return err
+			}
+			a.view().Plan(steps)
+			if detailed && slices.ContainsFunc(steps, func(step view.Step) bool { return step.Action != view.Cached }) {
+				return statusHasWork
+			}
+			return nil
+		},
+	}
+	flags.registerTargets(cmd)
+	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit with status 2 if there is work to do")
+	return cmd
+}
+
+func (a *app) apply() *cobra.Command {
+	var flags specFlags
+	var cores int
+	cmd := &cobra.Command{
+		Use: "apply [SPEC]", Short: "Run what is not cached, then print the outputs and decide the checks", Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cores < 1 {
+				return errors.New("--parallelism must be at least 1")
+			}
+			plan, err := a.planOf(specPath(args), &flags, true)
+			if err != nil {
+				return err
+			}
+			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			defer stop()
+			context.AfterFunc(ctx, stop) // a second Ctrl-C then ends the process at once
+			outcome, diags := plan.Apply(ctx, cores, func(event runtime.Event) { a.view().Event(event, a.files) })
+			err = a.report(diags)
+			a.view().Outcome(outcome, a.files)
+			switch {
+			case err != nil || outcome.Failed+outcome.Skipped > 0 || outcome.Interrupted:
+				return statusError
+			case slices.ContainsFunc(outcome.Run.Checks, func(check store.RunCheck) bool { return !check.Passed }):
+				return statusCheckFailed
+			}
+			return nil
+		},
+	}
+	flags.registerTargets(cmd)
+	cmd.Flags().IntVar(&cores, "parallelism", goruntime.GOMAXPROCS(0), "the `number` of cores that stages and their threads share")
+	return cmd
+}

@@ -1,0 +1,124 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/runtime"
+	"github.com/thalweg/thalweg/runtime/store"
+	"github.com/thalweg/thalweg/stdlib"
+)
+
+// specFlags are the flags that say how to read a spec and where its results are.
+type specFlags struct {
+	vars, varFiles   []string
+	store            string
+	targets, replace []string
+}
+
+func (f *specFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.vars, "var", nil, "set a variable, as `name=value`")
+	flags.StringArrayVar(&f.varFiles, "var-file", nil, "set variables from a `file` of name = value lines")
+	flags.StringVar(&f.store, "store", "", "keep results in this `folder` (default $THALWEG_STORE, or .thalweg beside the spec)")
+}
+
+func (f *specFlags) registerTargets(cmd *cobra.Command) {
+	f.register(cmd)
+	cmd.Flags().StringArrayVar(&f.targets, "target", nil, "do only what this `address` needs: a block, an instance or output.NAME")
+	cmd.Flags().StringArrayVar(&f.replace, "replace", nil, "run this `address` again, and what depends on it")
+}
+
+func specPath(args []string) string {
+	if len(args) == 0 {
+		return "."
+	}
+	return args[0]
+}
+
+// splitArgs reads [SPEC] [NAME]: a lone argument is the spec if it looks like one, and else the name.
+func splitArgs(args []string) (spec, name string) {
+	switch len(args) {
+	case 0:
+		return ".", ""
+	case 1:
+		if _, err := dsl.SourceFiles(args[0]); err != nil && !strings.HasSuffix(args[0], ".hcl") && !strings.ContainsRune(args[0], filepath.Separator) {
+			return ".", args[0]
+		}
+		return args[0], ""
+	}
+	return args[0], args[1]
+}
+
+// locate gives the spec's store, and the name that its runs are recorded under.
+func (f *specFlags) locate(spec string) (*store.Store, string, error) {
+	files, err := dsl.SourceFiles(spec)
+	if err != nil {
+		return nil, "", err
+	}
+	folder, err := filepath.Abs(filepath.Dir(files[0]))
+	if err != nil {
+		return nil, "", err
+	}
+	dir, name := cmp.Or(f.store, os.Getenv("THALWEG_STORE")), "."
+	if dir == "" {
+		dir = filepath.Join(folder, ".thalweg")
+	} else {
+		name = filepath.Base(folder) // specs from several folders may share this store
+	}
+	if len(files) == 1 { // a folder of one file is the same spec as that file
+		name = path.Join(name, filepath.Base(files[0]))
+	}
+	results, err := store.Open(dir)
+	return results, name, err
+}
+
+// planOf loads and plans a spec, reporting its mistakes. Without a store it only checks it.
+func (a *app) planOf(location string, flags *specFlags, withStore bool) (*runtime.Plan, error) {
+	spec, diags := dsl.Load(location)
+	a.files = spec.Files
+	variables, problems := spec.Assign(flags.varFiles, flags.vars)
+	if diags = append(diags, problems...); spec.Broken || problems.HasErrors() {
+		return nil, a.report(diags)
+	}
+	registry, err := runtime.NewRegistry(stdlib.Types()...)
+	if err != nil {
+		return nil, err
+	}
+	project := &runtime.Project{Spec: spec, Registry: registry, Targets: flags.targets, Replace: flags.replace,
+		Options: dsl.Options{Variables: variables, AllowUnset: !withStore}, Backend: stdlib.Backend()}
+	if withStore {
+		if project.Store, project.Name, err = flags.locate(location); err != nil {
+			return nil, err
+		}
+	}
+	plan, problems := project.Plan()
+	return plan, a.report(dsl.Tidy(append(diags, problems...)))
+}
+
+// lastRun is the spec's latest apply or, if variables are given, what the store holds for those values.
+func (a *app) lastRun(location string, flags *specFlags) (*store.Store, *store.Run, error) {
+	if len(flags.vars)+len(flags.varFiles) > 0 {
+		plan, err := a.planOf(location, flags, true)
+		if err != nil {
+			return nil, nil, err
+		}
+		run, err := plan.Record()
+		return plan.Store, run, err
+	}
+	results, name, err := flags.locate(location)
+	if err != nil {
+		return nil, nil, err
+	}
+	for run := range results.Runs(name) {
+		return results, run, nil
+	}
+	return nil, nil, fmt.Errorf("%s has not been applied yet: run thalweg apply first", location)
+}

@@ -1,0 +1,141 @@
+package runtime
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/runtime/store"
+)
+
+// EventType says what happened to a stage.
+type EventType string
+
+// The events of an apply.
+const (
+	Started     EventType = "started"
+	Progressed  EventType = "progress"
+	Logged      EventType = "log"
+	Finished    EventType = "finished"
+	Failed      EventType = "failed"
+	Skipped     EventType = "skipped" // an input failed
+	Interrupted EventType = "interrupted"
+	Wrote       EventType = "wrote"
+)
+
+// Event is one thing that happened during an apply.
+type Event struct {
+	Type    EventType `json:"type"`
+	Address string    `json:"address"`
+	Message string    `json:"message,omitempty"`
+	Seconds float64   `json:"seconds,omitempty"`
+	*plugins.Progress
+	// Diagnostics locate a failure in the spec.
+	Diagnostics hcl.Diagnostics `json:"-"`
+}
+
+// Outcome is what an apply came to.
+type Outcome struct {
+	// Plan is the spec as evaluated against the final results.
+	Plan *Plan
+	Run  *store.Run
+	// The counts are of stages.
+	Ran, Cached, Failed, Skipped int
+	Interrupted                  bool
+}
+
+// application is the state that one apply keeps from round to round.
+type application struct {
+	cores    int
+	observer func(Event)
+	mu       sync.Mutex
+	ran      map[string]bool // by address
+	failed   map[string]bool
+	// repaired lists the stages that have found a damaged input once already.
+	repaired map[string]bool
+}
+
+func (a *application) emit(event Event) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.observer(event)
+}
+
+// Apply runs the plan on the given number of cores, and records the run. The
+// observer is never called twice at once. Settings may use the values of earlier
+// stages, so it plans again after each round until there is nothing left to do.
+func (p *Plan) Apply(ctx context.Context, cores int, observer func(Event)) (*Outcome, hcl.Diagnostics) {
+	a := &application{cores: cores, observer: observer, ran: map[string]bool{}, failed: map[string]bool{}, repaired: map[string]bool{}}
+	var diags hcl.Diagnostics
+	for a.round(ctx, p) {
+		if p, diags = p.Project.Plan(); diags.HasErrors() || ctx.Err() != nil {
+			break
+		}
+	}
+	outcome := &Outcome{Plan: p, Interrupted: ctx.Err() != nil}
+	for _, node := range p.Nodes {
+		switch {
+		case !node.Wanted || !node.IsStage():
+		case a.failed[node.Address]:
+			outcome.Failed++
+		case a.ran[node.Address]:
+			outcome.Ran++
+		case node.Result != nil:
+			outcome.Cached++
+		default:
+			if outcome.Skipped++; !outcome.Interrupted && !diags.HasErrors() {
+				a.emit(Event{Type: Skipped, Address: node.Address})
+			}
+		}
+	}
+	for _, pending := range p.Pending {
+		if p.Wants(pending.Address) && !diags.HasErrors() {
+			if outcome.Skipped++; !outcome.Interrupted {
+				a.emit(Event{Type: Skipped, Address: pending.Address})
+			}
+		}
+	}
+	var err error
+	if outcome.Run, err = p.Record(); err == nil {
+		err = p.Store.Record(outcome.Run)
+	}
+	if err != nil {
+		diags = append(diags, &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Cannot record the run", Detail: err.Error()})
+	}
+	return outcome, diags
+}
+
+// round runs what the plan can, delivers files, and reports whether the store changed.
+func (a *application) round(ctx context.Context, plan *Plan) (changed bool) {
+	changed = newScheduler(a, plan).run(ctx)
+	for _, node := range plan.Nodes {
+		if a.failed[node.Address] {
+			continue
+		}
+		if wrote, err := plan.deliver(node); err != nil {
+			changed = a.fail(node, err) || changed
+		} else if wrote {
+			a.emit(Event{Type: Wrote, Address: node.Address, Message: node.Destination})
+		}
+	}
+	return changed
+}
+
+// fail reports a stage's error, unless planning again will mend it.
+func (a *application) fail(node *Node, err error) (retry bool) {
+	if errors.Is(err, store.ErrDamaged) && !a.repaired[node.Address] {
+		a.repaired[node.Address] = true
+		a.emit(Event{Type: Logged, Address: node.Address, Message: err.Error() + "; it will be computed again"})
+		return true
+	}
+	a.failed[node.Address] = true
+	diags := node.Locate(err)
+	for _, diag := range diags {
+		diag.Summary = node.Address + " failed"
+	}
+	a.emit(Event{Type: Failed, Address: node.Address, Message: err.Error(), Diagnostics: diags})
+	return false
+}

@@ -1,0 +1,300 @@
+package runtime
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hashicorp/hcl/v2"
+
+	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/runtime/store"
+)
+
+// Project is a spec with everything needed to plan and apply it.
+type Project struct {
+	Spec *dsl.Spec
+	// Name tells this spec's runs from those of others in the same store.
+	Name     string
+	Options  dsl.Options
+	Registry *Registry
+	// Store is nil to check the spec without looking at results or hashing files.
+	Store *store.Store
+	// Targets, if any, limit the work to these addresses and what they need.
+	Targets []string
+	// Replace lists addresses to run again although they are cached.
+	Replace []string
+	// Backend names the instruction set that stages compute with, for the record.
+	Backend string
+
+	generations map[string]int
+	replaced    map[string]bool
+}
+
+// Node is one instance of a stage, or of a declaration such as a model.
+type Node struct {
+	*dsl.Instance
+	Type        plugins.Type
+	Key         string
+	Recipe      store.Recipe
+	Description *plugins.Description
+	// Inputs are the nodes that the settings refer to.
+	Inputs []*Node
+	// Result is nil until the stage has run.
+	Result *store.Manifest
+	// Wanted is false if no target needs the node.
+	Wanted bool
+	// Destination is where its file goes, if it makes one.
+	Destination string
+	// replaces is the key of the first generation, if this plan starts a new one.
+	replaces string
+}
+
+// IsStage reports whether the node does work, unlike a declaration.
+func (n *Node) IsStage() bool {
+	_, ok := n.Type.(plugins.Stage)
+	return ok
+}
+
+// Runs reports whether applying the plan will run the node.
+func (n *Node) Runs() bool { return n.Wanted && n.IsStage() && n.Result == nil }
+
+// Plan is a spec's instances, with what the store already has of them.
+type Plan struct {
+	*Project
+	*dsl.Evaluation
+	// Nodes has every node after its inputs.
+	Nodes []*Node
+
+	byKey        map[string]*Node
+	byAddress    map[string]*Node
+	destinations map[string]*Node
+}
+
+// Plan evaluates the spec against the store.
+func (p *Project) Plan() (*Plan, hcl.Diagnostics) {
+	if p.replaced == nil {
+		p.replaced = map[string]bool{}
+		if p.generations = map[string]int{}; p.Store != nil {
+			p.generations = p.Store.Generations()
+		}
+	}
+	plan := &Plan{Project: p, byKey: map[string]*Node{}, byAddress: map[string]*Node{}, destinations: map[string]*Node{}}
+	var diags hcl.Diagnostics
+	if plan.Evaluation, diags = p.Spec.Evaluate(p.Options, resolver{plan}); diags.HasErrors() {
+		return plan, diags
+	}
+	return plan, plan.selectTargets()
+}
+
+// resolver gives the evaluator its handles, and builds the plan as it does.
+type resolver struct{ *Plan }
+
+func (r resolver) Schemas(kind string) []*dsl.Schema { return r.Registry.Schemas(kind) }
+
+func (r resolver) Resolve(instance *dsl.Instance) (*dsl.Handle, error) {
+	node := &Node{Instance: instance, Type: r.Registry.types[instance.Schema]}
+	inputs := map[string]*plugins.Description{}
+	dsl.Walk(instance.Settings, func(value any) {
+		if ref, ok := value.(dsl.Ref); ok && inputs[ref.Key] == nil {
+			input, part := r.byAddress[ref.Address], ""
+			if _, part, ok = strings.Cut(ref.Key, "."); ok {
+				input = r.byAddress[strings.TrimSuffix(ref.Address, "."+part)]
+			}
+			if inputs[ref.Key] = input.Description; ok {
+				inputs[ref.Key] = &plugins.Description{Dataset: input.Description.Parts[part]}
+			}
+			node.Inputs = append(node.Inputs, input)
+		}
+	})
+	err := r.identify(node)
+	if err == nil && r.Store != nil && node.IsStage() {
+		node.Result, err = r.Store.Manifest(node.Key)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if node.Result != nil {
+		node.Description = node.Result.Description
+	} else if node.Description, err = describe(node, inputs); node.Description == nil {
+		return nil, err
+	}
+	r.Nodes, r.byAddress[node.Address] = append(r.Nodes, node), node
+	if r.byKey[node.Key] == nil {
+		r.byKey[node.Key] = node
+	}
+	return node.handle(), errors.Join(err, r.claimDestination(node))
+}
+
+func describe(node *Node, inputs map[string]*plugins.Description) (description *plugins.Description, err error) {
+	defer recoverInto(&err)
+	return node.Type.Describe(plugins.DescribeRequest{Settings: node.Settings, Inputs: inputs})
+}
+
+func (n *Node) handle() *dsl.Handle {
+	d := n.Description
+	handle := &dsl.Handle{Address: n.Address, Key: n.Key, Variables: d.Dataset.Names(), IsModel: d.Model != nil, ValueNames: d.Values,
+		Parts: map[string]*dsl.Handle{}}
+	handle.Values = func() map[string]any { return cmp.Or(n.Result, &store.Manifest{}).Values }
+	for name, part := range d.Parts {
+		handle.Parts[name] = &dsl.Handle{Address: n.Address + "." + name, Key: n.Key + "." + name, Variables: part.Names()}
+	}
+	return handle
+}
+
+// identify works out the node's recipe and key.
+func (p *Plan) identify(node *Node) (err error) {
+	recipe := &node.Recipe
+	*recipe = store.Recipe{Kind: node.Schema.Kind, Type: node.Schema.Type, Settings: node.Settings}
+	if writer, ok := node.Type.(plugins.FileWriter); ok {
+		node.Destination = writer.Destination(node.Settings)
+		recipe.Extension = strings.ToLower(filepath.Ext(node.Destination))
+	}
+	if p.Store == nil {
+		node.Key = fmt.Sprintf("%x", node.Address)
+		return nil
+	}
+	if recipe.Code, err = Build(); err != nil {
+		return err
+	}
+	if plugin, ok := node.Type.(plugins.Versioned); ok {
+		recipe.Code += "+" + plugin.Identity()
+	}
+	if recipe.Inputs, err = hashInputs(node); err != nil {
+		return err
+	}
+	first, err := keyOf(recipe)
+	if err != nil {
+		return err
+	}
+	if node.IsStage() && !p.replaced[first] && matchesAny(node.Address, p.Replace) {
+		p.generations[first]++
+		p.replaced[first], node.replaces = true, first
+	}
+	if recipe.Generation, node.Key = p.generations[first], first; recipe.Generation > 0 {
+		node.Key, err = keyOf(recipe)
+	}
+	return err
+}
+
+func hashInputs(node *Node) ([]store.Input, error) {
+	reader, ok := node.Type.(plugins.FileReader)
+	if !ok {
+		return nil, nil
+	}
+	files, err := reader.Files(node.Settings)
+	if err != nil {
+		return nil, err
+	}
+	inputs := make([]store.Input, len(files))
+	for i, file := range files {
+		sum, err := store.HashFile(file.Path)
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, dsl.Errorf("path", "there is no file %s", file.Path)
+		} else if err != nil {
+			return nil, dsl.Errorf("path", "%v", err)
+		}
+		inputs[i] = store.Input{File: file, SHA256: sum}
+	}
+	return inputs, nil
+}
+
+// keyOf hashes what a recipe means: not the names of blocks, nor where files lie.
+func keyOf(recipe *store.Recipe) (string, error) {
+	meaning := []any{recipe.Kind, recipe.Type, recipe.Code, recipe.Settings, recipe.Extension, recipe.Generation}
+	for _, input := range recipe.Inputs {
+		meaning = append(meaning, input.Label, input.SHA256)
+	}
+	text, err := dsl.Meaning(meaning)
+	return fmt.Sprintf("%x", sha256.Sum256(text)), err
+}
+
+// Matches reports whether an address is the pattern's, or lies within it as an
+// instance of a block or a block of a module. Quotes around keys are optional.
+func Matches(address, pattern string) bool {
+	rest, ok := strings.CutPrefix(strings.ReplaceAll(address, `"`, ""), strings.ReplaceAll(pattern, `"`, ""))
+	return ok && (rest == "" || rest[0] == '[' || rest[0] == '.')
+}
+
+func matchesAny(address string, patterns []string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return Matches(address, pattern) })
+}
+
+// Wants reports whether the targets include an address.
+func (p *Project) Wants(address string) bool {
+	return len(p.Targets) == 0 || matchesAny(address, p.Targets)
+}
+
+// Needs lists the nodes whose values an expression read.
+func (p *Plan) Needs(reads *dsl.Reads) []*Node {
+	var nodes []*Node
+	for _, handle := range reads.Handles() {
+		nodes = append(nodes, p.byAddress[handle.Address])
+	}
+	return nodes
+}
+
+// selectTargets marks the nodes that the targets need. What only cached stages
+// need is wanted too, so that every address of the spec has a result afterwards.
+func (p *Plan) selectTargets() hcl.Diagnostics {
+	var addresses []string
+	var want func(nodes ...*Node)
+	want = func(nodes ...*Node) {
+		for _, node := range nodes {
+			if !node.Wanted {
+				node.Wanted = true
+				want(node.Inputs...)
+			}
+		}
+	}
+	for _, node := range p.Nodes {
+		if addresses = append(addresses, node.Address); p.Wants(node.Address) {
+			want(node)
+		}
+	}
+	if len(p.Targets)+len(p.Replace) == 0 {
+		return nil
+	}
+	consider := func(address string, reads *dsl.Reads) {
+		within := slices.ContainsFunc(p.Targets, func(target string) bool { return Matches(target, address) })
+		if addresses = append(addresses, address); within || p.Wants(address) {
+			want(p.Needs(reads)...)
+		}
+	}
+	for _, pending := range p.Pending {
+		consider(pending.Address, pending.Reads)
+	}
+	for _, check := range p.Checks {
+		consider(check.Address, check.Reads)
+	}
+	for _, output := range p.Outputs {
+		if consider("output."+output.Name, output.Reads); p.Wants("output." + output.Name) {
+			dsl.Walk(output.Value, func(value any) {
+				if ref, ok := value.(dsl.Ref); ok {
+					want(p.source(ref))
+				}
+			})
+		}
+	}
+	var diags hcl.Diagnostics
+	for _, pattern := range slices.Concat(p.Targets, p.Replace) {
+		if !slices.ContainsFunc(addresses, func(address string) bool { return Matches(address, pattern) }) &&
+			!slices.ContainsFunc(p.Pending, func(pending dsl.Pending) bool { return Matches(pattern, pending.Address) }) {
+			diags = append(diags, &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Unknown address",
+				Detail: fmt.Sprintf("The spec has no %s. %s", pattern, dsl.Suggest(pattern, addresses))})
+		}
+	}
+	return diags
+}
+
+// source is the node that a reference points into.
+func (p *Plan) source(ref dsl.Ref) *Node {
+	key, _, _ := strings.Cut(ref.Key, ".")
+	return p.byKey[key]
+}

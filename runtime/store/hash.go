@@ -1,0 +1,54 @@
+package store
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+)
+
+const (
+	// Smaller files are hashed faster than their hashes are looked up.
+	rememberAbove = 256 << 10
+	// A file changed this recently could change again without its timestamps moving.
+	settleTime = 2 * time.Second
+)
+
+// HashFile gives a file's SHA-256. A large file's is remembered in the user's
+// cache folder for as long as its size and timestamps stay the same.
+func HashFile(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return "", err
+	}
+	if !info.Mode().IsRegular() {
+		return "", fmt.Errorf("%s is not a file", path)
+	}
+	changed, note := changeTime(file, info), ""
+	stamp := fmt.Sprintf("%d %d %d ", info.Size(), info.ModTime().UnixNano(), changed.UnixNano())
+	if cache, err := os.UserCacheDir(); err == nil && info.Size() > rememberAbove && time.Since(changed) > settleTime {
+		note = filepath.Join(cache, "thalweg", "hashes", fmt.Sprintf("%.16x", sha256.Sum256([]byte(path))))
+		text, _ := os.ReadFile(note)
+		if sum, ok := strings.CutPrefix(string(text), stamp); ok && len(sum) == 2*sha256.Size {
+			return sum, nil
+		}
+	}
+	hash := sha256.New()
+	if _, err := io.Copy(hash, file); err != nil {
+		return "", err
+	}
+	sum := hex.EncodeToString(hash.Sum(nil))
+	if note != "" {
+		writeFile(note, []byte(stamp+sum), false) // failing to remember only costs time
+	}
+	return sum, nil
+}

@@ -1,0 +1,145 @@
+package store
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/plugins"
+)
+
+// The names of a result's blobs. A part's is DatasetBlob + "." + its name.
+const (
+	DatasetBlob = "dataset"
+	ModelBlob   = "model"
+	FileBlob    = "file"
+)
+
+// Recipe is everything that a stage's key is made of.
+type Recipe struct {
+	Kind string `json:"kind"`
+	Type string `json:"type,omitempty"`
+	// Code identifies the build, and the plugin if there is one.
+	Code       string        `json:"code"`
+	Settings   *dsl.Settings `json:"settings"`
+	Inputs     []Input       `json:"files,omitempty"`
+	Extension  string        `json:"extension,omitempty"`
+	Generation int           `json:"generation,omitempty"`
+}
+
+// Input is a file that a stage read.
+type Input struct {
+	plugins.File
+	SHA256 string `json:"sha256"`
+}
+
+// Manifest describes a result. It is written last: a result exists once its manifest does.
+type Manifest struct {
+	Format int    `json:"format"`
+	Key    string `json:"key"`
+	// Address is what the stage was called when it ran.
+	Address string `json:"address"`
+	Recipe  Recipe `json:"recipe"`
+	// Backend is the instruction set that computed it; bits may differ between back ends.
+	Backend  string    `json:"backend"`
+	Finished time.Time `json:"finished"`
+	Seconds  float64   `json:"seconds"`
+
+	Description *plugins.Description `json:"description"`
+	Summary     string               `json:"summary,omitempty"`
+	Values      map[string]any       `json:"values,omitempty"`
+	Model       *plugins.SavedModel  `json:"model,omitempty"`
+	Blobs       map[string]Blob      `json:"blobs,omitempty"`
+}
+
+// Manifest gives the manifest of a whole result, or nil if there is none.
+func (s *Store) Manifest(key string) (*Manifest, error) {
+	manifest := &Manifest{}
+	if ok, err := readRecord(s.path("results", key+".json"), manifest); !ok || manifest.Key != key {
+		return nil, err
+	}
+	for _, blob := range manifest.Blobs {
+		if !s.Has(blob) {
+			return nil, nil
+		}
+	}
+	return manifest, nil
+}
+
+// readRecord reads a JSON record. One that is absent or torn is not ok, and no error.
+func readRecord(path string, record any) (ok bool, err error) {
+	text, err := os.ReadFile(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	var version struct{ Format int }
+	if json.Unmarshal(text, &version) == nil && version.Format > Format {
+		return false, fmt.Errorf("%s has store format %d, and this version reads up to %d: upgrade Thalweg", path, version.Format, Format)
+	}
+	return json.Unmarshal(text, record) == nil, nil
+}
+
+// Put stores a result under the manifest's key, and completes the manifest.
+func (s *Store) Put(manifest *Manifest, result *plugins.Result) error {
+	writers := map[string]func(io.Writer) error{}
+	if result.Dataset != nil {
+		writers[DatasetBlob] = result.Dataset.WriteArrow
+	}
+	for name, part := range result.Parts {
+		writers[DatasetBlob+"."+name] = part.WriteArrow
+	}
+	if result.Model != nil && result.Model.State != nil {
+		writers[ModelBlob] = result.Model.State.WriteArrow
+	}
+	if result.File != nil {
+		writers[FileBlob] = writeBytes(result.File)
+	}
+	// Checksums catch what a power cut tears, so only work that is slow to redo waits for the disk.
+	durable := manifest.Seconds > 1
+	manifest.Format, manifest.Blobs = Format, map[string]Blob{}
+	manifest.Summary, manifest.Values, manifest.Model = result.Summary, result.Values, result.Model
+	for name, write := range writers {
+		blob, err := s.putBlob(durable, write)
+		if err != nil {
+			return err
+		}
+		manifest.Blobs[name] = blob
+	}
+	text, err := json.Marshal(manifest)
+	if err != nil {
+		return err
+	}
+	if first, err := s.Manifest(manifest.Key); first != nil || err != nil {
+		return err
+	}
+	return writeFile(s.path("results", manifest.Key+".json"), text, durable)
+}
+
+// Dataset loads one of a result's Arrow files.
+func (s *Store) Dataset(manifest *Manifest, name string) (*plugins.Dataset, error) {
+	blob, ok := manifest.Blobs[name]
+	if !ok {
+		return nil, fmt.Errorf("%s has no %s", manifest.Address, name)
+	}
+	content, err := s.Read(blob)
+	if err != nil {
+		return nil, err
+	}
+	return plugins.ReadArrow(content)
+}
+
+// SavedModel loads a fitted stage's model.
+func (s *Store) SavedModel(manifest *Manifest) (saved *plugins.SavedModel, err error) {
+	saved = &plugins.SavedModel{Type: manifest.Model.Type, Config: manifest.Model.Config}
+	if _, ok := manifest.Blobs[ModelBlob]; ok {
+		saved.State, err = s.Dataset(manifest, ModelBlob)
+	}
+	return saved, err
+}

@@ -1,0 +1,99 @@
+package predict
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/plugins"
+)
+
+// Bind picks the ports' variables from a dataset or its header, in the ports'
+// units and order, followed by their coordinates. Mistakes are laid at the given setting.
+func Bind(setting string, ports []plugins.Port, data *plugins.Dataset) (*plugins.Dataset, error) {
+	var errs []error
+	bound := plugins.NewDataset()
+	for _, port := range ports {
+		v := data.Variable(port.Name)
+		if v == nil && port.Name == dsl.TimeAxis && data.Variable("time") != nil && !data.Variable("time").IsDate() {
+			v = new(*data.Variable("time")) // a dataset's time and a domain's t are one axis
+			v.Name = port.Name
+		}
+		if v == nil {
+			errs = append(errs, dsl.NoSuch(setting, "the data", "variable", port.Name, data.Names()))
+			continue
+		}
+		if v.IsText {
+			errs = append(errs, &dsl.Error{Setting: setting, Name: v.Name, Message: v.Name + " is text, and the model needs numbers"})
+			continue
+		}
+		converted, err := v.In(port.Units)
+		if err != nil {
+			errs = append(errs, dsl.Errorf(setting, "the model needs other units: %v", err))
+			continue
+		}
+		bound.Set(converted)
+	}
+	dims, shape := plugins.Dims(bound.Variables...)
+	if (&plugins.Variable{Shape: shape}).Size() > plugins.MaxElements {
+		errs = append(errs, dsl.Errorf(setting, "the dimensions %v with the lengths %v make more than %d points", dims, shape, plugins.MaxElements))
+	}
+	for _, coordinate := range data.Coordinates(dims) {
+		if bound.Variable(coordinate.Name) == nil {
+			bound.Set(coordinate)
+		}
+	}
+	return bound, errors.Join(errs...)
+}
+
+// Inputs is Bind for data that a model is about to be run on, which may have no gaps.
+func Inputs(ports []plugins.Port, data *plugins.Dataset) (*plugins.Dataset, error) {
+	inputs, err := Bind("data", ports, data)
+	if err != nil {
+		return nil, err
+	}
+	for _, port := range ports {
+		v := inputs.Variable(port.Name)
+		if at := slices.IndexFunc(v.Values, notFinite); at >= 0 {
+			return nil, dsl.Errorf("data", "the input %s has a gap at %s. Fill it, or leave that part out", v.Name, data.Place(v.Dims, v.Shape, at))
+		}
+	}
+	return inputs, nil
+}
+
+func notFinite(value float64) bool { return math.IsNaN(value) || math.IsInf(value, 0) }
+
+// Run predicts, and checks that each output is finite and lies over the dimensions of the inputs.
+func Run(ctx context.Context, model plugins.Model, inputs *plugins.Dataset) (*plugins.Dataset, error) {
+	outputs, err := model.Predict(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
+	dims, shape := plugins.Dims(inputs.Variables...)
+	checked := plugins.NewDataset()
+	for _, port := range model.Signature().Outputs {
+		v := outputs.Variable(port.Name)
+		if v == nil {
+			return nil, fmt.Errorf("the model gave no %s", port.Name)
+		}
+		fits := len(v.Dims) == len(dims) && len(v.Shape) == len(dims) && len(v.Values) == v.Size()
+		for i, dim := range v.Dims {
+			at := slices.Index(dims, dim)
+			fits = fits && at >= 0 && shape[at] == v.Shape[i] && slices.Index(v.Dims, dim) == i
+		}
+		if !fits {
+			return nil, fmt.Errorf("the model gave %s over %v with the shape %v, but its inputs lie over %v with the shape %v", v.Name, v.Dims, v.Shape, dims, shape)
+		}
+		if at := slices.IndexFunc(v.Values, notFinite); at >= 0 {
+			return nil, fmt.Errorf("the model gave %s = %v at %s", v.Name, v.Values[at], inputs.Place(v.Dims, v.Shape, at))
+		}
+		output := *v.Broadcast(dims, shape)
+		output.Units = cmp.Or(port.Units, output.Units)
+		checked.Set(&output)
+	}
+	return checked, nil
+}

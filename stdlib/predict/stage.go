@@ -1,0 +1,79 @@
+// Package predict runs models on data.
+package predict
+
+import (
+	"context"
+	"errors"
+
+	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/period"
+)
+
+// Stage is the predict block.
+type Stage struct{}
+
+// Schema implements plugins.Type.
+func (Stage) Schema() *dsl.Schema {
+	return &dsl.Schema{Kind: "predict", Doc: "A model's outputs on data. Its inputs are found by name and broadcast against each other.", Attributes: []dsl.Attribute{
+		{Name: "model", Type: dsl.Model, Required: true, Doc: "A fitted stage, or a model that needs no fitting."},
+		{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The dataset, or a list of them, that holds the model's inputs."},
+		period.Setting,
+	}}
+}
+
+// Describe implements plugins.Type.
+func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
+	settings := request.Settings
+	signature := request.Model(settings.Ref("model"))
+	if !signature.Ready {
+		return nil, dsl.Errorf("model", "%s has not been fitted. Predict with the stage that fits it, such as train.NAME or pinn.NAME", settings.Ref("model"))
+	}
+	data, periodErr := period.Describe(settings, request.Dataset(settings.Refs("data")...))
+	inputs, err := Bind("data", signature.Inputs, data)
+	if err != nil {
+		return nil, errors.Join(periodErr, err)
+	}
+	dims, shape := plugins.Dims(inputs.Variables...)
+	outputs := plugins.NewDataset()
+	for _, port := range signature.Outputs {
+		outputs.Set(&plugins.Variable{Name: port.Name, Dims: dims, Shape: shape, Units: port.Units})
+	}
+	return &plugins.Description{Dataset: located(outputs, data, dims), Threads: plugins.AllThreads}, periodErr
+}
+
+// located adds the data's own coordinates, in its own units, so that the outputs line up with it.
+func located(outputs, data *plugins.Dataset, dims []string) *plugins.Dataset {
+	for _, coordinate := range data.Coordinates(dims) {
+		if outputs.Variable(coordinate.Name) == nil {
+			outputs.Set(coordinate)
+		}
+	}
+	return outputs
+}
+
+// Run implements plugins.Stage.
+func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Result, error) {
+	settings := request.Settings
+	model, err := request.Host.Model(ctx, settings.Ref("model"))
+	if err != nil {
+		return nil, err
+	}
+	data, err := request.Host.Dataset(settings.Refs("data")...)
+	if err != nil {
+		return nil, err
+	}
+	if data, err = period.Select(settings, data); err != nil {
+		return nil, err
+	}
+	inputs, err := Inputs(model.Signature().Inputs, data)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := Run(ctx, model, inputs)
+	if err != nil {
+		return nil, err
+	}
+	dims, _ := plugins.Dims(inputs.Variables...)
+	return &plugins.Result{Dataset: located(outputs, data, dims)}, nil
+}
