@@ -4,13 +4,18 @@ package stdlib
 import (
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/file"
+	"github.com/thalweg/thalweg/stdlib/grid"
+	"github.com/thalweg/thalweg/stdlib/metric"
+	"github.com/thalweg/thalweg/stdlib/predict"
 )
 
 // Types are the built-in stages and models.
 func Types() []plugins.Type {
-	return []plugins.Type{
+	return append([]plugins.Type{
 		file.Stage{},
-	}
+		grid.Stage{},
+		predict.Stage{},
+	}, metric.Types()...)
 }
 
 // Backend names the instruction set that the built-in types compute with.
