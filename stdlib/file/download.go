@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/stdlib/formats"
 )
 
 const (
@@ -82,7 +83,7 @@ func locate(ctx context.Context, settings *dsl.Settings, verify bool) (*found, e
 			return nil, dsl.Errorf("path", "downloading %s%s: %v", parsed.Host, parsed.Path, err)
 		}
 	}
-	return &found{matches: []match{{path: kept, arrayName: defaultName}}}, nil
+	return &found{matches: []match{{path: kept, arrayName: formats.DefaultName}}}, nil
 }
 
 func verifyFile(path, digest string) error {

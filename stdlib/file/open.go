@@ -2,9 +2,18 @@ package file
 
 import (
 	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/stdlib/formats"
+	"github.com/thalweg/thalweg/stdlib/formats/asciigrid"
+	"github.com/thalweg/thalweg/stdlib/formats/geojson"
+	"github.com/thalweg/thalweg/stdlib/formats/geotiff"
+	"github.com/thalweg/thalweg/stdlib/formats/mat"
+	"github.com/thalweg/thalweg/stdlib/formats/netcdf"
 	"github.com/thalweg/thalweg/stdlib/formats/npy"
 )
 
@@ -16,7 +25,46 @@ func open(m match, _ *dsl.Settings) (formats.File, error) {
 			return npy.ParseArray(source, m.arrayName)
 		case npy.IsArchive(source):
 			return npy.ParseArchive(source)
+		case geotiff.Is(source):
+			return geotiff.Parse(source)
+		case mat.Is(source):
+			return mat.Parse(source)
+		case netcdf.Is(source):
+			return netcdf.Parse(source)
+		case geojson.Is(source):
+			return geojson.Parse(source)
+		case asciigrid.Is(source):
+			projection, err := readProjection(m.projection())
+			if err != nil {
+				return nil, err
+			}
+			return asciigrid.Parse(source, projection)
 		}
 		return nil, errors.New("the file is in no known format")
 	})
+}
+
+// projection is the path of the .prj file that goes with an ASCII grid, or empty if there is none.
+func (m match) projection() string {
+	for _, extension := range []string{".prj", ".PRJ"} {
+		path := strings.TrimSuffix(m.path, filepath.Ext(m.path)) + extension
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
+			return path
+		}
+	}
+	return ""
+}
+
+func readProjection(path string) (string, error) {
+	const longest = 1 << 15
+	if path == "" {
+		return "", nil
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	text, err := io.ReadAll(formats.NewSource(file, longest).Text())
+	return string(text), err
 }

@@ -12,10 +12,8 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/formats"
 )
-
-// defaultName names the array of a file that gives it no name.
-const defaultName = "value"
 
 // found is the files that a path stands for.
 type found struct {
@@ -38,7 +36,11 @@ func (m match) files(names []string) []plugins.File {
 	for i, name := range names {
 		label += fmt.Sprintf(" %s=%q", name, m.values[i])
 	}
-	return []plugins.File{{Path: m.path, Label: label}}
+	files := []plugins.File{{Path: m.path, Label: label}}
+	if path := m.projection(); path != "" {
+		files = append(files, plugins.File{Path: path, Label: "projection of " + label})
+	}
+	return files
 }
 
 // find lists the files that a path or pattern matches, in the order of their names.
@@ -52,7 +54,7 @@ func find(path string) (*found, error) {
 	if rest == nil {
 		return findOne(path)
 	}
-	f := &found{matches: []match{{path: root, arrayName: defaultName}}}
+	f := &found{matches: []match{{path: root, arrayName: formats.DefaultName}}}
 	for i, part := range rest {
 		if err := f.descend(part, placeholder, i < len(rest)-1); err != nil {
 			return nil, dsl.Errorf("path", "%v", err)
@@ -86,7 +88,7 @@ func findOne(path string) (*found, error) {
 	case !info.Mode().IsRegular():
 		return nil, dsl.Errorf("path", "%s is not a file. To read the files of a folder, write a pattern such as {name}.csv", path)
 	}
-	m := match{path: path, arrayName: defaultName}
+	m := match{path: path, arrayName: formats.DefaultName}
 	if stem, ok := strings.CutSuffix(filepath.Base(path), ".npy"); ok && stem != "" {
 		m.arrayName = stem
 	}
@@ -121,7 +123,7 @@ func (f *found) descend(part string, placeholder *regexp.Regexp, wantFolder bool
 			if groups == nil || isLitter(entry.Name()) && !isLitter(part) {
 				continue
 			}
-			m := match{filepath.Join(parent.path, entry.Name()), slices.Clone(parent.values), defaultName}
+			m := match{filepath.Join(parent.path, entry.Name()), slices.Clone(parent.values), formats.DefaultName}
 			info, err := os.Stat(m.path)
 			if err != nil {
 				return err

@@ -12,6 +12,7 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/formats"
+	"github.com/thalweg/thalweg/stdlib/formats/cftime"
 )
 
 // maxValues is the most values that one stage reads, in all its variables.
@@ -214,6 +215,15 @@ func (r *reading) inUnits(v *plugins.Variable) (*plugins.Variable, error) {
 	}
 	if v.IsText {
 		return fail("%s holds text, so it has no units", v.Name)
+	}
+	if axis := cftime.Parse(cmp.Or(stated, wanted), ""); axis != nil && (stated != "" || v.Units == "") {
+		if v.IsDate() {
+			return fail("%s holds dates already", v.Name)
+		}
+		v.Units, v.Values, v.Range = plugins.DateUnits, slices.Clone(v.Values), slices.Clone(v.Range)
+		axis.Decode(v.Values)
+		axis.Decode(v.Range)
+		return v, nil
 	}
 	v.Units = cmp.Or(stated, v.Units, wanted)
 	converted, err := v.In(wanted)

@@ -4,9 +4,11 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/dsl/units"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/formats"
 )
@@ -143,15 +145,11 @@ func (b *bounds) limits(what string, dates bool) (low, high float64, err error) 
 
 // parseDate reads an ISO date. A last date without a time of day stands for the whole of that day.
 func parseDate(text string, last bool) (float64, bool) {
-	for _, layout := range []string{time.DateOnly, time.RFC3339, "2006-01-02T15:04:05", time.DateTime, "2006-01-02T15:04", "2006-01-02 15:04"} {
-		if t, err := time.Parse(layout, text); err == nil {
-			if last && layout == time.DateOnly {
-				t = t.Add(24*time.Hour - time.Millisecond)
-			}
-			return float64(t.UnixMicro()) / 1e6, true
-		}
+	seconds, err := units.ParseDate(text)
+	if last && len(strings.TrimSpace(text)) == len(time.DateOnly) {
+		seconds += (24*time.Hour - time.Millisecond).Seconds()
 	}
-	return 0, false
+	return seconds, err == nil
 }
 
 // note widens the record by what one file holds.

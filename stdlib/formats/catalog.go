@@ -17,6 +17,9 @@ const (
 	MaxTexts = 1 << 26
 )
 
+// DefaultName names an array that its file gives no name.
+const DefaultName = "value"
+
 // Array is a variable of a file, not yet read.
 type Array struct {
 	Header *plugins.Variable

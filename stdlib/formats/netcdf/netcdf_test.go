@@ -1,0 +1,82 @@
+package netcdf
+
+import (
+	"bytes"
+	"io"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/formats"
+	"github.com/thalweg/thalweg/stdlib/internal/formattest"
+	"github.com/thalweg/thalweg/stdlib/internal/stagetest"
+)
+
+func TestReadsWhatNetCDF4Writes(t *testing.T) { formattest.Compare(t, Parse, "generate.py") }
+
+func TestReadsRealFilesAsNetCDF4Does(t *testing.T) {
+	var paths []string
+	for _, name := range []string{
+		"formats/netcdf/reduced.nc", "formats/netcdf/sub.nc", "formats/netcdf/timeseries.nc",
+		"vic/image/Stehekin/parameters/domain.stehekin.20151028.nc",
+	} {
+		path, _ := filepath.Abs(stagetest.Data(t, name))
+		paths = append(paths, path)
+	}
+	formattest.Compare(t, Parse, "generate.py", paths...)
+}
+
+func TestOthersReadWhatIsWritten(t *testing.T) {
+	d := formattest.Sample()
+	bed := plugins.NewVariable("bed", []string{"y", "x"}, []int{2, 3}, []float64{1, 2, 3, 4, 5, 6})
+	bed.Attrs = d.Variable("depth").Attrs
+	d.Set(bed)
+	formattest.Run(t, t.TempDir(), "check.py", formattest.Save(t, "sample.nc", Write, d))
+}
+
+// writeLarge writes CDF-5, as Write does only for gigabytes.
+func writeLarge(w io.Writer, d *plugins.Dataset) error {
+	plan, err := planFile(d)
+	if err != nil {
+		return err
+	}
+	plan.large = true
+	return plan.write(w)
+}
+
+func TestRoundTrip(t *testing.T) {
+	for _, write := range []func(io.Writer, *plugins.Dataset) error{Write, writeLarge} {
+		file, err := Parse(formats.InMemory(formattest.Encode(t, write)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, want := range formattest.Sample().Variables {
+			formattest.Same(t, formattest.Read(t, file, want.Name, nil), want, 0)
+		}
+	}
+}
+
+func TestWriteRefusesWhatNetCDFCannotHold(t *testing.T) {
+	for want, v := range map[string]*plugins.Variable{
+		`the name "m3/s"`: plugins.NewScalar("m3/s", 1),
+		"x is empty":      plugins.NewCoordinate("x", nil),
+	} {
+		if err := Write(io.Discard, plugins.NewDataset(v)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got the error %v, want one with %q", err, want)
+		}
+	}
+}
+
+func TestDamageIsRefused(t *testing.T) {
+	data := formattest.Encode(t, Write)
+	formattest.Truncations(t, Parse, data[:len(data)-2]) // the last two bytes are padding
+	huge := bytes.Replace(data, []byte("time\x00\x00\x00\x02"), []byte("time\x7f\xff\xff\xff"), 1)
+	if _, err := Parse(formats.InMemory(huge)); err == nil || !strings.Contains(err.Error(), "variable time: the file is cut short") {
+		t.Errorf("a huge dimension gave the error %v", err)
+	}
+}
+
+func FuzzParse(f *testing.F) {
+	formattest.Fuzz(f, Parse, formattest.Encode(f, Write), formattest.Encode(f, writeLarge))
+}
