@@ -1,6 +1,7 @@
 package formats
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -15,7 +16,12 @@ const (
 	MaxVariables  = 10_000
 	// MaxTexts is the most strings in one variable.
 	MaxTexts = 1 << 26
+	// MaxUnwritten is the most values read of one variable that its file leaves out, as sparse files do.
+	MaxUnwritten = 1 << 27
 )
+
+// ErrUnwritten is the refusal of more than MaxUnwritten values.
+var ErrUnwritten = errors.New("more than the limit of 2^27 of its values were never written; read a part with `within` or `period`")
 
 // DefaultName names an array that its file gives no name.
 const DefaultName = "value"
@@ -102,7 +108,7 @@ func (c *Catalog) Read(name string, window []Span) (*plugins.Variable, error) {
 func (c *Catalog) read(name string, window []Span) (*plugins.Variable, error) {
 	at, ok := c.byName[name]
 	if !ok {
-		return nil, fmt.Errorf("the file has no such variable")
+		return nil, errors.New("the file has no such variable")
 	}
 	v := *c.Arrays[at].Header
 	if window == nil {

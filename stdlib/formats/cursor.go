@@ -3,17 +3,29 @@ package formats
 import (
 	"bytes"
 	"fmt"
+	"slices"
 )
 
 // Cursor reads the fields of a binary structure one after another. After the
 // first failure it gives zeros, so a parser may check Err once for many fields.
+// Copies of a cursor share their failure.
 type Cursor struct {
+	*progress
 	Source    *Source
 	At        int64
 	BigEndian bool
-	Err       error
 	// End, if not zero, is where the structure ends.
 	End int64
+}
+
+type progress struct {
+	Err     error
+	scratch [8]byte
+}
+
+// NewCursor starts reading at an offset.
+func NewCursor(source *Source, at int64, bigEndian bool) Cursor {
+	return Cursor{progress: &progress{}, Source: source, At: at, BigEndian: bigEndian}
 }
 
 // Failf records a fault at the cursor, unless there is an earlier one.
@@ -58,18 +70,28 @@ func (c *Cursor) Bytes(length int64) (data []byte) {
 }
 
 // Part is a cursor confined to the next bytes, which this one passes over.
-func (c *Cursor) Part(length int64) *Cursor {
+func (c *Cursor) Part(length int64) Cursor {
 	c.Skip(length)
 	part := *c
 	part.At, part.End = c.At-length, c.At
-	return &part
+	return part
 }
 
 // Int reads an unsigned integer of up to 8 bytes. One with all 64 bits set gives -1.
 func (c *Cursor) Int(size int) int64 {
-	data := c.Bytes(int64(size))
+	if size < 0 || size > len(c.scratch) {
+		c.Failf("the file is damaged: an integer cannot take %d bytes", size)
+	}
+	if size == 0 || !c.Skip(int64(size)) {
+		return 0
+	}
+	data := c.scratch[:size]
+	if n, err := c.Source.ReadAt(data, c.At-int64(size)); n < size {
+		c.Err = CutShort(err)
+		return 0
+	}
 	if !c.BigEndian {
-		data = Reversed(data)
+		slices.Reverse(data)
 	}
 	var value int64
 	for _, b := range data {

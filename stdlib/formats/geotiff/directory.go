@@ -73,7 +73,7 @@ func firstDirectory(source *formats.Source) (*directory, error) {
 	if !Is(source) {
 		return nil, errors.New("it is not a TIFF file")
 	}
-	d := &directory{Cursor: formats.Cursor{Source: source}, wordSize: 4}
+	d := &directory{Cursor: formats.NewCursor(source, 0, false), wordSize: 4}
 	d.BigEndian = d.Int(2) == 'M'<<8|'M'
 	if d.Int(2) == '+' {
 		d.wordSize = 8

@@ -115,6 +115,19 @@ func (m *image) checkBlocks() error {
 // read loads part of one band, from only the blocks that it touches. Blocks that were never written hold the blank value.
 func (m *image) read(band int, rows, columns formats.Span, blank float64) ([]float64, error) {
 	width := columns.End - columns.Start
+	blocks := formats.Points([]formats.Span{
+		{Start: rows.Start / m.blockHeight, End: (rows.End-1)/m.blockHeight + 1},
+		{Start: columns.Start / m.blockWidth, End: (columns.End-1)/m.blockWidth + 1},
+	})
+	index := func(at []int) int { return (band/m.interleaved*m.down+at[0])*m.across + at[1] }
+	unwritten := 0
+	for at := range blocks {
+		if m.lengths[index(at)] == 0 {
+			if unwritten += min(m.blockHeight, rows.End-rows.Start) * min(m.blockWidth, width); unwritten > formats.MaxUnwritten {
+				return nil, formats.ErrUnwritten
+			}
+		}
+	}
 	values := make([]float64, (rows.End-rows.Start)*width)
 	row := make([]byte, m.rowSize())
 	var scratch []byte
@@ -123,11 +136,8 @@ func (m *image) read(band int, rows, columns formats.Span, blank float64) ([]flo
 	}
 	inflater := &inflater{}
 	defer inflater.close()
-	for at := range formats.Points([]formats.Span{
-		{Start: rows.Start / m.blockHeight, End: (rows.End-1)/m.blockHeight + 1},
-		{Start: columns.Start / m.blockWidth, End: (columns.End-1)/m.blockWidth + 1},
-	}) {
-		block := (band/m.interleaved*m.down+at[0])*m.across + at[1]
+	for at := range blocks {
+		block := index(at)
 		top, left := at[0]*m.blockHeight, at[1]*m.blockWidth
 		first, end := max(columns.Start, left), min(columns.End, left+m.blockWidth)
 		var stream io.ReaderAt

@@ -36,7 +36,7 @@ func isVersion4(start []byte) bool {
 	return false
 }
 
-// Parse reads the headers of the arrays in a file of version 5 to 7.
+// Parse reads the headers of the arrays in a file of version 5 to 7.3.
 func Parse(source *formats.Source) (*formats.Catalog, error) {
 	if isVersion4(source.Start(headerSize)) {
 		return nil, errors.New("it is a MATLAB version 4 file, which is not supported; save it again with save(name, '-v7')")
@@ -48,10 +48,10 @@ func Parse(source *formats.Source) (*formats.Catalog, error) {
 	bigEndian := header[126] == 'M'
 	f := &contents{catalog: &formats.Catalog{}}
 	if formats.Order(bigEndian).Uint16(header[124:]) != 0x100 {
-		return nil, errors.New("it is a MATLAB version 7.3 file, which is not supported; save it again with save(name, '-v7')")
+		return f.parseHDF5(source)
 	}
 	for at := int64(headerSize); at < source.Size; {
-		c := formats.Cursor{Source: source, At: at, BigEndian: bigEndian}
+		c := formats.NewCursor(source, at, bigEndian)
 		kind, length := c.Int(4), c.Int(4)
 		if !c.Skip(length) {
 			return nil, c.Err

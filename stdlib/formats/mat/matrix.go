@@ -36,6 +36,11 @@ const (
 	maxNesting = 16
 )
 
+const (
+	sparseReason = "it is a sparse matrix; save full() of it instead"
+	objectReason = "it is a MATLAB object, such as a table, string or datetime; save plain arrays instead"
+)
+
 // reader goes forward through the elements of one variable. After a failure it gives zeros.
 type reader struct {
 	*variable
@@ -193,9 +198,9 @@ func (f *contents) matrix(r *reader, e element, path []string) {
 			f.skip(path, fmt.Sprintf("of cell and character arrays, only plain text of up to %d MiB is read", maxText>>20))
 		}
 	case class == classSparse:
-		f.skip(path, "it is a sparse matrix; save full() of it instead")
+		f.skip(path, sparseReason)
 	default:
-		f.skip(path, "it is a MATLAB object, such as a table, string or datetime; save plain arrays instead")
+		f.skip(path, objectReason)
 	}
 }
 
@@ -265,7 +270,12 @@ func (r *reader) rows(h heading) []string {
 	if len(h.shape) != 2 || len(codes) < h.shape[0] || len(codes) != h.size() && h.shape[0] != 1 {
 		return nil
 	}
-	rows := make([]string, h.shape[0])
+	return splitRows(codes, h.shape[0])
+}
+
+// splitRows makes strings of the rows of a character matrix, given by columns.
+func splitRows(codes []rune, count int) []string {
+	rows := make([]string, count)
 	for i := range rows {
 		var units []uint16
 		for at := i; at < len(codes); at += len(rows) {

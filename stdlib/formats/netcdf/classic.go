@@ -6,6 +6,7 @@ import (
 
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/formats"
+	"github.com/thalweg/thalweg/stdlib/formats/hdf5"
 )
 
 // The tags of the classic header's lists, and the codes of two of its types.
@@ -67,12 +68,12 @@ func (h *classicHeader) attributes() attributes {
 	for range h.list(attributeTag) {
 		name, element := h.name(), h.element()
 		data := h.values(element.Size)
-		a := attribute{kind: element.Kind}
+		a := hdf5.Attribute{Kind: element.Kind}
 		if element.IsText() {
-			a.text = formats.Unpadded(string(data))
+			a.Text = formats.Unpadded(string(data))
 		} else {
-			a.numbers = make([]float64, len(data)/element.Size)
-			element.Decode(a.numbers, data)
+			a.Numbers = make([]float64, len(data)/element.Size)
+			element.Decode(a.Numbers, data)
 		}
 		all[name] = a
 	}
@@ -87,7 +88,7 @@ type classicVariable struct {
 }
 
 func parseClassic(source *formats.Source) (*contents, error) {
-	h := &classicHeader{Cursor: formats.Cursor{Source: source, At: 3, BigEndian: true}, countSize: 4, offsetSize: 8}
+	h := &classicHeader{Cursor: formats.NewCursor(source, 3, true), countSize: 4, offsetSize: 8}
 	switch h.Int(1) {
 	case 1:
 		h.offsetSize = 4

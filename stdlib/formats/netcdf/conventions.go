@@ -21,15 +21,15 @@ func (c *contents) catalog() (*formats.Catalog, error) {
 	catalog := &formats.Catalog{Attrs: c.attrs.texts(), Skipped: c.skipped}
 	locates, maps, bounded := map[string]bool{}, map[string]bool{}, map[string]*stored{}
 	byName := map[string]*stored{}
-	for _, name := range strings.Fields(c.attrs["coordinates"].text) {
+	for _, name := range strings.Fields(c.attrs["coordinates"].Text) {
 		locates[name] = true
 	}
 	for _, v := range c.variables {
-		for _, name := range strings.Fields(v.attrs["coordinates"].text) {
+		for _, name := range strings.Fields(v.attrs["coordinates"].Text) {
 			locates[name] = true
 		}
-		byName[v.name], maps[v.attrs["grid_mapping"].text] = v, true
-		bounded[cmp.Or(v.attrs["bounds"].text, v.attrs["climatology"].text)] = v
+		byName[v.name], maps[v.attrs["grid_mapping"].Text] = v, true
+		bounded[cmp.Or(v.attrs["bounds"].Text, v.attrs["climatology"].Text)] = v
 	}
 	for _, v := range c.variables {
 		if maps[v.name] && formats.Bytes(v.shape, 1) == 1 {
@@ -43,9 +43,9 @@ func (c *contents) catalog() (*formats.Catalog, error) {
 		for _, name := range structural {
 			delete(header.Attrs, name)
 		}
-		if mapping := byName[v.attrs["grid_mapping"].text]; mapping != nil {
-			if crs := cmp.Or(mapping.attrs["crs_wkt"].text, mapping.attrs["spatial_ref"].text, mapping.attrs["esri_pe_string"].text,
-				mapping.attrs["epsg_code"].text, mapping.attrs["proj4"].text); crs != "" {
+		if mapping := byName[v.attrs["grid_mapping"].Text]; mapping != nil {
+			if crs := cmp.Or(mapping.attrs["crs_wkt"].Text, mapping.attrs["spatial_ref"].Text, mapping.attrs["esri_pe_string"].Text,
+				mapping.attrs["epsg_code"].Text, mapping.attrs["proj4"].Text); crs != "" {
 				header.Attrs["crs"] = crs
 			}
 		}
@@ -105,8 +105,8 @@ func (v *stored) loadStrings(into *plugins.Variable, window []formats.Span) erro
 // numbers sets the header's units, and gives the function that loads unpacked values.
 // The cell bounds of a coordinate take that parent's units.
 func (v *stored) numbers(header *plugins.Variable, parent *stored) func(*plugins.Variable, []formats.Span) error {
-	header.Units = strings.TrimSpace(cmp.Or(v.attrs["units"].text, parent.attrs["units"].text))
-	axis := cftime.Parse(header.Units, cmp.Or(v.attrs["calendar"].text, parent.attrs["calendar"].text))
+	header.Units = strings.TrimSpace(cmp.Or(v.attrs["units"].Text, parent.attrs["units"].Text))
+	axis := cftime.Parse(header.Units, cmp.Or(v.attrs["calendar"].Text, parent.attrs["calendar"].Text))
 	if axis != nil {
 		header.Units, axis.SinglePrecision = plugins.DateUnits, v.element.Kind == formats.Float && v.element.Size == 4
 	}
@@ -135,10 +135,10 @@ func (v *stored) numbers(header *plugins.Variable, parent *stored) func(*plugins
 
 // number is the first value of an attribute, which some programs write as text.
 func (v *stored) number(name string, absent float64) float64 {
-	if numbers := v.attrs[name].numbers; len(numbers) > 0 {
+	if numbers := v.attrs[name].Numbers; len(numbers) > 0 {
 		return numbers[0]
 	}
-	if number, err := strconv.ParseFloat(strings.TrimSpace(v.attrs[name].text), 64); err == nil {
+	if number, err := strconv.ParseFloat(strings.TrimSpace(v.attrs[name].Text), 64); err == nil {
 		return number
 	}
 	return absent
@@ -147,7 +147,7 @@ func (v *stored) number(name string, absent float64) float64 {
 // unpack turns fill values and those outside the valid range into gaps, and applies the scale and offset.
 func (v *stored) unpack(values []float64) {
 	wrap := 0.0
-	if v.element.Kind == formats.Signed && strings.EqualFold(v.attrs["_Unsigned"].text, "true") {
+	if v.element.Kind == formats.Signed && strings.EqualFold(v.attrs["_Unsigned"].Text, "true") {
 		wrap = math.Ldexp(1, 8*v.element.Size)
 	}
 	asStored := func(value float64) float64 {
@@ -160,7 +160,7 @@ func (v *stored) unpack(values []float64) {
 		return value
 	}
 	gaps := []float64{v.number("_FillValue", math.NaN()), v.number("missing_value", math.NaN())}
-	gaps = append(gaps, v.attrs["missing_value"].numbers...)
+	gaps = append(gaps, v.attrs["missing_value"].Numbers...)
 	if _, declared := v.attrs["_FillValue"]; !declared && wrap == 0 {
 		gaps = append(gaps, v.unwritten...)
 	}
@@ -169,13 +169,13 @@ func (v *stored) unpack(values []float64) {
 	}
 	gaps = slices.Compact(slices.DeleteFunc(gaps, math.IsNaN))
 	low, high := v.number("valid_min", math.Inf(-1)), v.number("valid_max", math.Inf(1))
-	if limits := v.attrs["valid_range"].numbers; len(limits) == 2 {
+	if limits := v.attrs["valid_range"].Numbers; len(limits) == 2 {
 		low, high = limits[0], limits[1]
 	}
 	scale, offset := v.number("scale_factor", 1), v.number("add_offset", 0)
 	packed := scale != 1 || offset != 0
 	// Limits that are floats, on packed integers, are in unpacked units.
-	if kind := cmp.Or(v.attrs["valid_range"].kind, v.attrs["valid_min"].kind, v.attrs["valid_max"].kind); packed &&
+	if kind := cmp.Or(v.attrs["valid_range"].Kind, v.attrs["valid_min"].Kind, v.attrs["valid_max"].Kind); packed &&
 		kind == formats.Float && v.element.Kind != formats.Float {
 		low, high = math.Round((low-offset)/scale), math.Round((high-offset)/scale)
 		low, high = min(low, high), max(low, high)

@@ -2,15 +2,15 @@
 package netcdf
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/formats"
+	"github.com/thalweg/thalweg/stdlib/formats/hdf5"
 )
 
 // Is reports whether the source is NetCDF or HDF5.
-func Is(source *formats.Source) bool { return isClassic(source) }
+func Is(source *formats.Source) bool { return isClassic(source) || hdf5.Is(source) }
 
 func isClassic(source *formats.Source) bool {
 	return slices.Contains([]string{"CDF\x01", "CDF\x02", "CDF\x05"}, string(source.Start(4)))
@@ -21,10 +21,11 @@ func Open(path string) (*formats.Catalog, error) { return formats.Open(path, Par
 
 // Parse reads the header.
 func Parse(source *formats.Source) (*formats.Catalog, error) {
+	parse := parseClassic
 	if !isClassic(source) {
-		return nil, errors.New("it is not a NetCDF file")
+		parse = parseHDF5
 	}
-	file, err := parseClassic(source)
+	file, err := parse(source)
 	if err != nil {
 		return nil, err
 	}
@@ -51,20 +52,15 @@ type stored struct {
 	load      func(into *plugins.Variable, window []formats.Span) error
 }
 
-type attribute struct {
-	kind    formats.Kind
-	numbers []float64
-	text    string
-}
-
-type attributes map[string]attribute
+// attributes have the same form in classic files as in HDF5.
+type attributes map[string]hdf5.Attribute
 
 // texts are the attributes that hold text, other than the library's own.
 func (a attributes) texts() map[string]string {
 	texts := map[string]string{}
 	for name, value := range a {
-		if value.text != "" && name != "" && name[0] != '_' {
-			texts[name] = value.text
+		if value.Text != "" && name != "" && name[0] != '_' {
+			texts[name] = value.Text
 		}
 	}
 	return texts

@@ -15,14 +15,17 @@ import (
 
 func TestReadsWhatNetCDF4Writes(t *testing.T) { formattest.Compare(t, Parse, "generate.py") }
 
+func TestReadsWhatH5pyWrites(t *testing.T) { formattest.Compare(t, Parse, "generate_hdf5.py") }
+
 func TestReadsRealFilesAsNetCDF4Does(t *testing.T) {
 	var paths []string
-	for _, name := range []string{
-		"formats/netcdf/reduced.nc", "formats/netcdf/sub.nc", "formats/netcdf/timeseries.nc",
-		"vic/image/Stehekin/parameters/domain.stehekin.20151028.nc",
-	} {
-		path, _ := filepath.Abs(stagetest.Data(t, name))
-		paths = append(paths, path)
+	for _, pattern := range []string{"formats/netcdf/*", "vic/image/Stehekin/*/*.nc", "catchments/caravan/*.nc"} {
+		root, _ := filepath.Abs(stagetest.Data(t, "."))
+		found, _ := filepath.Glob(filepath.Join(root, pattern))
+		if len(found) == 0 {
+			t.Fatalf("no file matches %s", pattern)
+		}
+		paths = append(paths, found...)
 	}
 	formattest.Compare(t, Parse, "generate.py", paths...)
 }

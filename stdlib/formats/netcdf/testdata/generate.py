@@ -79,7 +79,7 @@ def write(form: str) -> None:
 for path in sys.argv[1:]:
     read_back(path)
 if not sys.argv[1:]:
-    for form in ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA"]:
+    for form in ["NETCDF3_CLASSIC", "NETCDF3_64BIT_OFFSET", "NETCDF3_64BIT_DATA", "NETCDF4_CLASSIC", "NETCDF4"]:
         write(form)
     with netCDF4.Dataset("lone_record.nc", "w", format="NETCDF3_CLASSIC") as lone:
         lone.createDimension("time")
