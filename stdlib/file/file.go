@@ -4,11 +4,10 @@ package file
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/formats/table"
 )
 
 // Stage is data "file".
@@ -19,7 +18,7 @@ func (Stage) Schema() *dsl.Schema {
 	return &dsl.Schema{
 		Kind: "data", Type: "file",
 		Doc: "Reads a table, arrays, a raster or polygons from a file, or from many files of one layout.",
-		Attributes: []dsl.Attribute{
+		Attributes: append([]dsl.Attribute{
 			{Name: "path", Type: dsl.FilePath, Required: true,
 				Doc: "The file, or an http(s) URL. `{name}` in a file's path matches many files and makes the dimension `name`."},
 			{Name: "sha256", Type: dsl.String, Doc: "The file's SHA-256 digest in hexadecimal. Required for a URL."},
@@ -32,11 +31,11 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "file_units", Type: dsl.MapOf(dsl.String),
 				Doc: "The units that variables are stored in, where the file states none or wrong ones. `units` converts from these."},
 			{Name: "variables", Type: dsl.ListOf(dsl.String), Doc: "The variables to read, with their coordinates. By default, all."},
-			{Name: "period", Type: dsl.ListOf(dsl.String), Doc: "The first and last date to read, inclusive."},
+			{Name: "period", Type: dsl.ListOf(dsl.String), Doc: "The first and last date to read, inclusive. The record must cover them."},
 			{Name: "within", Type: dsl.MapOf(dsl.Any),
 				Doc: "The part to read along each dimension: `[low, high]` of its coordinate (or of positions from 0, if it has none), " +
 					"inclusive, or the entries to keep of a text coordinate."},
-		},
+		}, table.Attributes()...),
 	}
 }
 
@@ -74,7 +73,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 		return nil, err
 	}
 	if !request.Settings.Has("variables") {
-		for _, name := range slices.Sorted(maps.Keys(r.skipped)) {
+		for _, name := range sortedKeys(r.skipped) {
 			request.Host.Log(fmt.Sprintf("%s was left out: %s", name, r.skipped[name]))
 		}
 	}

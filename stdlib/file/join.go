@@ -1,6 +1,7 @@
 package file
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -17,9 +18,9 @@ type joining struct {
 	*reading
 	files *found
 	parts []*plugins.Dataset
-	// added are the dimensions that the pattern makes, and along those of the files' own that it names.
-	added, along []string
-	lengths      map[string]int
+	// added are the dimensions that the pattern makes.
+	added   []string
+	lengths map[string]int
 	// places gives, for each file and dimension, where its entries go.
 	places []map[string][]int
 	joined *plugins.Dataset
@@ -35,10 +36,8 @@ func (r *reading) join(files *found, parts []*plugins.Dataset) (*plugins.Dataset
 		j.places = append(j.places, map[string][]int{})
 	}
 	dims, _ := plugins.Dims(variables...)
-	for slot, name := range files.names {
-		if name = r.newName(name); slices.Contains(dims, name) {
-			j.along = append(j.along, name)
-		} else if err := j.addDimension(name, slot); err != nil {
+	for _, labels := range files.labels {
+		if err := j.addDimension(labels, dims); err != nil {
 			return nil, err
 		}
 	}
@@ -55,30 +54,57 @@ func (r *reading) join(files *found, parts []*plugins.Dataset) (*plugins.Dataset
 			}
 		}
 	}
-	joined := j.joined
-	for _, name := range j.added {
-		if b := r.selection.within[name]; b != nil {
-			kept, err := b.byCoordinate(joined.Variable(name))
-			if err != nil {
-				return nil, err
-			}
-			for i, v := range joined.Variables {
-				joined.Variables[i] = kept.take(v, name, 0)
-			}
-		}
-	}
-	return joined, nil
+	return j.joined, nil
 }
 
 func (j *joining) fileName(i int) string { return filepath.Base(j.files.matches[i].path) }
 
-// addDimension makes the coordinate of a placeholder: numbers if all its values are plainly numbers, and otherwise text.
-func (j *joining) addDimension(name string, slot int) error {
-	labels := &plugins.Variable{Name: name, Dims: []string{name}, Shape: []int{len(j.parts)}}
-	for i, m := range j.files.matches {
-		if j.parts[i].Variable(name) != nil {
-			return fmt.Errorf("%s already has a variable %s. Give the placeholder in the path another name", j.fileName(i), name)
+// label finds the placeholders that make new dimensions, and drops the files that `within` excludes along them.
+func (r *reading) label(files *found, owner string) error {
+	first, err := open(files.matches[0], r.settings)
+	if err != nil {
+		return blame("path", err)
+	}
+	defer first.Close()
+	columns, err := r.named(first.Header())
+	if err != nil {
+		return err
+	}
+	for slot, name := range files.names {
+		name = r.newName(name)
+		if !slices.ContainsFunc(columns, func(c column) bool { return slices.Contains(c.Dims, name) }) {
+			labels, err := r.inUnits(labelsOf(name, files.matches, slot))
+			if err != nil {
+				return err
+			}
+			files.labels = append(files.labels, labels)
 		}
+	}
+	for i := range files.labels {
+		b := r.selection.within[files.labels[i].Name]
+		if b == nil {
+			continue
+		}
+		kept, err := b.byCoordinate(files.labels[i])
+		if err = cmp.Or(err, b.check(owner)); err != nil {
+			return err
+		}
+		var matches []match
+		for _, at := range kept.list(0) {
+			matches = append(matches, files.matches[at])
+		}
+		for k, labels := range files.labels {
+			files.labels[k] = labels.Take(labels.Name, kept.list(0))
+		}
+		files.matches = matches
+	}
+	return nil
+}
+
+// labelsOf is what a placeholder matched: numbers if they all plainly are, and otherwise text.
+func labelsOf(name string, matches []match, slot int) *plugins.Variable {
+	labels := &plugins.Variable{Name: name, Dims: []string{name}, Shape: []int{len(matches)}}
+	for _, m := range matches {
 		text := m.values[slot]
 		number, err := strconv.ParseFloat(text, 64)
 		padded := len(text) > 1 && text[0] == '0' && text[1] != '.'
@@ -91,9 +117,13 @@ func (j *joining) addDimension(name string, slot int) error {
 	} else {
 		labels.Text = nil
 	}
-	labels, err := j.inUnits(labels)
-	if err != nil {
-		return err
+	return labels
+}
+
+func (j *joining) addDimension(labels *plugins.Variable, ownDims []string) error {
+	name := labels.Name
+	if slices.Contains(ownDims, name) || slices.ContainsFunc(j.parts, func(part *plugins.Dataset) bool { return part.Variable(name) != nil }) {
+		return fmt.Errorf("the files already use the name %s. Give the placeholder in the path another", name)
 	}
 	coordinate := distinct(labels)
 	positions, err := coordinate.Locate(labels)
@@ -105,79 +135,87 @@ func (j *joining) addDimension(name string, slot int) error {
 	return err
 }
 
-// distinct is a coordinate's values in order, each once.
+// distinct is a coordinate's values in order, each once. Numbers that differ only by rounding count as one.
 func distinct(v *plugins.Variable) *plugins.Variable {
 	unique := *v
 	unique.Text = slices.Compact(slices.Sorted(slices.Values(v.Text)))
-	unique.Values = slices.Compact(slices.Sorted(slices.Values(v.Values)))
+	unique.Values = slices.Sorted(slices.Values(v.Values))
+	slack := slackOf(v)
+	unique.Values = slices.Clone(slices.CompactFunc(unique.Values, func(a, b float64) bool { return math.Abs(a-b) <= slack }))
 	unique.Shape = []int{len(unique.Text) + len(unique.Values)}
 	return &unique
 }
 
 // mergeDimension finds the length of one of the files' dimensions, and where each file's entries go.
 func (j *joining) mergeDimension(dim string) error {
-	var merged *plugins.Variable
-	coordinates, lengths := make([]*plugins.Variable, len(j.parts)), map[int]int{}
+	var coordinates []*plugins.Variable
+	var users []int
+	lengths := map[int]int{}
 	for i, part := range j.parts {
-		dims, shape := plugins.Dims(part.Variables...)
-		if axis := slices.Index(dims, dim); axis >= 0 {
-			lengths[i] = shape[axis]
+		if dims, shape := plugins.Dims(part.Variables...); slices.Contains(dims, dim) {
+			users, lengths[i] = append(users, i), shape[slices.Index(dims, dim)]
+			if v := part.Variable(dim); v != nil && v.IsDimension() {
+				coordinates = append(coordinates, v)
+			}
 		}
-		v := part.Variable(dim)
-		if v == nil || !v.IsDimension() {
-			continue
-		}
-		var err error
-		if merged == nil {
-			merged = v
-		} else if v, err = v.In(merged.Units); err == nil {
-			merged, err = mergeCoordinates(merged, v)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", j.fileName(i), err)
-		}
-		coordinates[i] = v
 	}
-	if merged == nil {
+	if coordinates == nil {
 		return j.mergePositions(dim, lengths)
+	}
+	if len(coordinates) < len(users) {
+		return fmt.Errorf("only %d of the %d files with the dimension %s have a coordinate for it", len(coordinates), len(users), dim)
+	}
+	for k, v := range coordinates {
+		var err error
+		if coordinates[k], err = v.In(coordinates[0].Units); err != nil {
+			return fmt.Errorf("%s: %w", j.fileName(users[k]), err)
+		}
+		if v.IsText != coordinates[0].IsText {
+			return fmt.Errorf("%s is %s in %s, but %s in the files before it", dim, nature(v), j.fileName(users[k]), nature(coordinates[0]))
+		}
+	}
+	merged, positions, err := mergeCoordinates(coordinates)
+	if err != nil {
+		return err
 	}
 	j.lengths[dim] = merged.Size()
 	j.joined.Set(merged)
-	for i, coordinate := range coordinates {
-		if _, used := lengths[i]; used && coordinate == nil {
-			return fmt.Errorf("%s lacks the coordinate %s that the other files have", j.fileName(i), dim)
+	for k := 0; k < len(users) && !isUnmeasured(merged); k++ {
+		own := positions[:coordinates[k].Size()]
+		positions, j.places[users[k]][dim] = positions[len(own):], own
+		if len(slices.Compact(slices.Sorted(slices.Values(own)))) < len(own) || slices.Contains(own, plugins.Gap) {
+			return fmt.Errorf("%s repeats or lacks a value of %s, so it cannot be matched with the other files", j.fileName(users[k]), dim)
 		}
-		if coordinate == nil || j.headersOnly {
-			continue
-		}
-		positions, err := merged.Locate(coordinate)
-		if err != nil {
-			return fmt.Errorf("%s: %w", j.fileName(i), err)
-		}
-		if len(slices.Compact(slices.Sorted(slices.Values(positions)))) < len(positions) || slices.Contains(positions, plugins.Gap) {
-			return fmt.Errorf("%s repeats or lacks a value of %s, so it cannot be matched with the other files", j.fileName(i), dim)
-		}
-		j.places[i][dim] = positions
 	}
 	return nil
 }
 
-func mergeCoordinates(merged, next *plugins.Variable) (*plugins.Variable, error) {
-	if isLoaded(merged) && isLoaded(next) {
-		union, err := plugins.Union(plugins.NewDataset(merged), plugins.NewDataset(next))
-		if err != nil {
-			return nil, err
+// mergeCoordinates gives the union of coordinates, sorted unless they are all the same, and the place in it of each of their entries.
+func mergeCoordinates(coordinates []*plugins.Variable) (merged *plugins.Variable, positions []int, err error) {
+	first := coordinates[0]
+	all := first.Header()
+	same, loaded, ranged := true, true, true
+	var extremes []float64
+	for _, v := range coordinates {
+		same = same && slices.Equal(v.Values, first.Values) && slices.Equal(v.Text, first.Text)
+		limits := v.Header().Range
+		loaded, ranged, extremes = loaded && isLoaded(v), ranged && limits != nil, append(extremes, limits...)
+	}
+	if all.Range = nil; !loaded {
+		if all.Shape = []int{plugins.UnknownLength}; ranged {
+			all.Range = []float64{slices.Min(extremes), slices.Max(extremes)}
 		}
-		return union.Variables[0], nil
+		return all, nil, nil
 	}
-	either, other := merged.Header(), next.Header()
-	either.Shape = []int{plugins.UnknownLength}
-	if either.Range != nil && other.Range != nil {
-		either.Range = []float64{min(either.Range[0], other.Range[0]), max(either.Range[1], other.Range[1])}
-	} else {
-		either.Range = nil
+	if same {
+		return first, slices.Repeat(plugins.Positions(first.Size()), len(coordinates)), nil
 	}
-	return either, nil
+	for _, v := range coordinates {
+		all.Values, all.Text = append(all.Values, v.Values...), append(all.Text, v.Text...)
+	}
+	merged = distinct(all)
+	positions, err = merged.Locate(all)
+	return merged, positions, err
 }
 
 // mergePositions handles a dimension without a coordinate: the files follow each other
@@ -195,7 +233,7 @@ func (j *joining) mergePositions(dim string, lengths map[int]int) error {
 		}
 		start := 0
 		switch {
-		case slices.Contains(j.along, dim):
+		case slices.ContainsFunc(j.files.names, func(name string) bool { return j.newName(name) == dim }):
 			start = total
 		case first >= 0 && length != total:
 			return fmt.Errorf("%s has %d entries along %s and %s has %d, with no coordinate to match them by",
@@ -218,7 +256,7 @@ func (j *joining) mergeVariable(name string) error {
 	var joined, first *plugins.Variable
 	var filled []bool
 	for i, part := range j.parts {
-		at := slices.IndexFunc(part.Variables, func(v *plugins.Variable) bool { return v != nil && v.Name == name })
+		at := slices.IndexFunc(part.Variables, func(v *plugins.Variable) bool { return v.Name == name })
 		if at < 0 {
 			continue
 		}
@@ -298,7 +336,7 @@ func (j *joining) place(joined *plugins.Variable, filled []bool, v *plugins.Vari
 		if from++; v.IsText && v.Text[from] == "" || !v.IsText && math.IsNaN(v.Values[from]) {
 			continue
 		}
-		if filled[to] && joined.Label(to) != v.Label(from) {
+		if filled[to] && (v.IsText && joined.Text[to] != v.Text[from] || !v.IsText && joined.Values[to] != v.Values[from]) {
 			return fmt.Errorf("%s is %s at %s, where an earlier file has %s", v.Name, v.Label(from),
 				j.joined.Place(joined.Dims, joined.Shape, to), joined.Label(to))
 		}

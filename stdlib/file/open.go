@@ -15,10 +15,29 @@ import (
 	"github.com/thalweg/thalweg/stdlib/formats/mat"
 	"github.com/thalweg/thalweg/stdlib/formats/netcdf"
 	"github.com/thalweg/thalweg/stdlib/formats/npy"
+	"github.com/thalweg/thalweg/stdlib/formats/table"
 )
 
 // open reads a file's header, telling its format by its contents.
-func open(m match, _ *dsl.Settings) (formats.File, error) {
+func open(m match, settings *dsl.Settings) (formats.File, error) {
+	catalog, err := openArrays(m)
+	if errors.Is(err, errNoSignature) {
+		return table.Open(m.path, settings)
+	} else if err != nil {
+		return nil, err
+	}
+	for _, attribute := range table.Attributes() {
+		if settings.Has(attribute.Name) && attribute.Name != "missing" {
+			catalog.Close()
+			return nil, dsl.Errorf(attribute.Name, "%s applies to tables, and %s is not one", attribute.Name, filepath.Base(m.path))
+		}
+	}
+	return catalog, nil
+}
+
+var errNoSignature = errors.New("the file is in no format of arrays")
+
+func openArrays(m match) (*formats.Catalog, error) {
 	return formats.Open(m.path, func(source *formats.Source) (*formats.Catalog, error) {
 		switch {
 		case npy.IsArray(source):
@@ -40,7 +59,7 @@ func open(m match, _ *dsl.Settings) (formats.File, error) {
 			}
 			return asciigrid.Parse(source, projection)
 		}
-		return nil, errors.New("the file is in no known format")
+		return nil, errNoSignature
 	})
 }
 

@@ -20,6 +20,8 @@ type found struct {
 	// names are the placeholders in the path.
 	names   []string
 	matches []match
+	// labels has, for each placeholder that makes a dimension, what it matched in each file.
+	labels []*plugins.Variable
 }
 
 type match struct {

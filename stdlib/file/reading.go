@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"path/filepath"
 	"slices"
+	"strconv"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
@@ -44,6 +46,13 @@ func (r *reading) all(ctx context.Context) (*plugins.Dataset, error) {
 	if r.selection, err = newSelection(r.settings); err != nil {
 		return nil, err
 	}
+	owner := filepath.Base(files.matches[0].path)
+	if files.names != nil {
+		owner = filepath.Base(r.settings.Path("path"))
+		if err := r.label(files, owner); err != nil {
+			return nil, err
+		}
+	}
 	parts := make([]*plugins.Dataset, len(files.matches))
 	for i, m := range files.matches {
 		if parts[i], err = r.one(ctx, m); err != nil {
@@ -55,10 +64,6 @@ func (r *reading) all(ctx context.Context) (*plugins.Dataset, error) {
 	}
 	for _, name := range files.names {
 		r.fileNames[name], r.fileDims[name] = true, true
-	}
-	owner := filepath.Base(files.matches[0].path)
-	if files.names != nil {
-		owner = filepath.Base(r.settings.Path("path"))
 	}
 	if err := r.checkNames(owner); err != nil {
 		return nil, err
@@ -98,6 +103,12 @@ func (r *reading) one(ctx context.Context, m match) (*plugins.Dataset, error) {
 	if hasArrays {
 		maps.Copy(r.skipped, catalog.Skipped)
 	}
+	if unknown := slices.IndexFunc(file.Header().Variables, isUnmeasured); unknown >= 0 && !r.headersOnly {
+		// A large table knows its lengths once any of it has been read.
+		if _, err := file.Read(file.Header().Variables[unknown].Name, nil); err != nil {
+			return nil, blame("path", err)
+		}
+	}
 	columns, err := r.named(file.Header())
 	if err != nil {
 		return nil, err
@@ -115,7 +126,7 @@ func (r *reading) one(ctx context.Context, m match) (*plugins.Dataset, error) {
 	for _, c := range columns {
 		if c.IsDimension() {
 			// A table may have to be read through to give a coordinate, which a plan must not wait for.
-			v, err := r.load(file, c, nil, r.headersOnly && c.Size() == plugins.UnknownLength)
+			v, err := r.load(file, c, nil, isUnmeasured(c.Variable))
 			if err != nil {
 				return nil, err
 			}
@@ -171,7 +182,7 @@ func (r *reading) load(file formats.File, c column, kept map[string]*entries, he
 	v := *c.Variable
 	var window []formats.Span
 	for i, dim := range c.Dims {
-		if k := kept[dim]; k != nil && !slices.Contains(c.Shape, plugins.UnknownLength) {
+		if k := kept[dim]; k != nil {
 			if window == nil {
 				window = formats.Whole(c.stored.Shape)
 			}
@@ -188,6 +199,9 @@ func (r *reading) load(file formats.File, c column, kept map[string]*entries, he
 		for _, axis := range c.axes {
 			v.Shape = append(v.Shape, read.Shape[axis])
 		}
+		if _, hasArrays := file.(*formats.Catalog); hasArrays && !v.IsCoordinate() { // tables apply `missing` themselves
+			markMissing(v.Values, r.settings)
+		}
 	}
 	part := &v
 	for i, dim := range c.Dims {
@@ -198,6 +212,18 @@ func (r *reading) load(file formats.File, c column, kept map[string]*entries, he
 		part = kept[dim].take(part, dim, start)
 	}
 	return r.inUnits(part)
+}
+
+// markMissing turns the numbers that `missing` lists into gaps, also as single precision holds them.
+func markMissing(values []float64, settings *dsl.Settings) {
+	for _, item := range dsl.Get[[]any](settings, "missing") {
+		code, err := strconv.ParseFloat(fmt.Sprint(item), 64)
+		for i := 0; err == nil && i < len(values); i++ {
+			if values[i] == code || values[i] == float64(float32(code)) {
+				values[i] = math.NaN()
+			}
+		}
+	}
 }
 
 // inUnits applies `file_units` and `units` to a variable of our own.
@@ -232,6 +258,8 @@ func (r *reading) inUnits(v *plugins.Variable) (*plugins.Variable, error) {
 	}
 	return converted, nil
 }
+
+func isUnmeasured(v *plugins.Variable) bool { return v.Size() == plugins.UnknownLength }
 
 // isLoaded reports whether a variable has its values, and is not just a header.
 func isLoaded(v *plugins.Variable) bool { return len(v.Values)+len(v.Text) == v.Size() }

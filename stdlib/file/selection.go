@@ -45,13 +45,26 @@ func (e *entries) take(v *plugins.Variable, dim string, start int) *plugins.Vari
 		header.Shape[axis] = e.length()
 		return &header
 	}
+	return v.Take(dim, e.list(start))
+}
+
+// list gives the entries' positions, counted from start.
+func (e *entries) list(start int) []int {
 	positions := make([]int, e.length())
 	for i := range positions {
 		if positions[i] = e.span.Start + i - start; e.positions != nil {
 			positions[i] = e.positions[i] - start
 		}
 	}
-	return v.Take(dim, positions)
+	return positions
+}
+
+// slackOf is the difference within which two of a coordinate's values are the same place.
+func slackOf(coordinate *plugins.Variable) float64 {
+	if extremes := coordinate.Header().Range; extremes != nil && !coordinate.IsDate() {
+		return 1e-9 * (extremes[1] - extremes[0])
+	}
+	return 0
 }
 
 // selection is the part of the files that `period` and `within` ask for.
@@ -66,8 +79,11 @@ type bounds struct {
 	given   []any
 
 	// record holds the extremes of the coordinate in all files, under its name.
-	record  *plugins.Variable
-	matched bool
+	record *plugins.Variable
+	// step is the longest between two entries of one file.
+	step float64
+	// matched says that an entry was selected, and unread that only the extremes of some file are known.
+	matched, unread bool
 	// labels are those of a text coordinate.
 	labels map[string]bool
 }
@@ -153,7 +169,14 @@ func parseDate(text string, last bool) (float64, bool) {
 }
 
 // note widens the record by what one file holds.
-func (b *bounds) note(coordinate *plugins.Variable, extremes []float64) {
+func (b *bounds) note(coordinate *plugins.Variable) {
+	for i := 1; i < len(coordinate.Values); i++ {
+		b.step = max(b.step, math.Abs(coordinate.Values[i]-coordinate.Values[i-1]))
+	}
+	extremes := coordinate.Header().Range
+	if b.unread = b.unread || !isLoaded(coordinate); extremes == nil && coordinate.Size() != 0 {
+		extremes = []float64{math.Inf(-1), math.Inf(1)}
+	}
 	if b.record == nil {
 		b.record = &plugins.Variable{Name: coordinate.Name, Units: coordinate.Units}
 	}
@@ -168,25 +191,21 @@ func (b *bounds) byPosition(dim string, length int) (*entries, error) {
 		return nil, err
 	}
 	if length == plugins.UnknownLength {
-		b.matched = true
 		return &entries{unknown: true}, nil
 	}
 	if low < 0 || high >= float64(length) || low != math.Trunc(low) || high != math.Trunc(high) {
 		return nil, dsl.Errorf(b.setting, "%s has no coordinate, so it takes positions from 0 to %d", dim, length-1)
 	}
-	b.matched = true
 	return &entries{span: formats.Span{Start: int(low), End: int(high) + 1}}, nil
 }
 
 func (b *bounds) byCoordinate(coordinate *plugins.Variable) (*entries, error) {
-	extremes := coordinate.Header().Range
-	b.note(coordinate, extremes)
-	keep, err := b.test(coordinate, extremes)
+	b.note(coordinate)
+	keep, err := b.test(coordinate)
 	if err != nil {
 		return nil, err
 	}
 	if !isLoaded(coordinate) {
-		b.matched, b.record.Range = true, extremes
 		return &entries{unknown: true}, nil
 	}
 	e := &entries{}
@@ -205,10 +224,13 @@ func (b *bounds) byCoordinate(coordinate *plugins.Variable) (*entries, error) {
 }
 
 // test says which positions of a coordinate are selected.
-func (b *bounds) test(coordinate *plugins.Variable, extremes []float64) (func(int) bool, error) {
+func (b *bounds) test(coordinate *plugins.Variable) (func(int) bool, error) {
 	if coordinate.IsText {
-		if b.labels == nil && isLoaded(coordinate) {
+		if b.labels == nil {
 			b.labels = map[string]bool{}
+		}
+		if len(b.given) == 0 {
+			return nil, dsl.Errorf(b.setting, "no entry of %s is listed", coordinate.Name)
 		}
 		wanted := map[string]bool{}
 		for _, given := range b.given {
@@ -224,10 +246,7 @@ func (b *bounds) test(coordinate *plugins.Variable, extremes []float64) (func(in
 		return func(i int) bool { return wanted[coordinate.Text[i]] }, nil
 	}
 	low, high, err := b.limits(coordinate.Name, coordinate.IsDate())
-	slack := 0.0
-	if extremes != nil && !coordinate.IsDate() {
-		slack = 1e-9 * (extremes[1] - extremes[0])
-	}
+	slack := slackOf(coordinate)
 	return func(i int) bool {
 		value := coordinate.Values[i]
 		// A coordinate stored in single precision holds 0.1 only as nearly as that allows.
@@ -260,7 +279,7 @@ func (b *bounds) check(owner string) error {
 	}
 	if b.labels != nil {
 		for _, given := range b.given {
-			if label := given.(string); !b.labels[label] {
+			if label := given.(string); !b.labels[label] && !b.unread {
 				return dsl.NoSuch(b.setting, owner, b.record.Name, label, sortedKeys(b.labels))
 			}
 		}
@@ -270,9 +289,19 @@ func (b *bounds) check(owner string) error {
 		return nil
 	}
 	low, high, _ := b.limits(b.record.Name, b.record.IsDate())
-	if b.matched && (b.record.Range == nil || low <= b.record.Values[1] && high >= b.record.Values[0]) {
-		return nil
+	first, last := b.record.Values[0], b.record.Values[1]
+	fault := "has no"
+	if b.matched || b.unread && low <= last && high >= first {
+		// A stamp stands for its whole step, so a month's may lie anywhere in that month.
+		slack := max(b.step, (24 * time.Hour).Seconds())
+		if b.setting != "period" || b.unread || b.step == 0 || first-low < slack && high-last < slack {
+			return nil
+		}
+		fault = "does not cover the"
 	}
-	return dsl.Errorf(b.setting, "%s has no %s from %s: its entries run from %s to %s", owner, b.record.Name,
-		fmt.Sprint(b.given[0], " to ", b.given[1]), b.record.Label(0), b.record.Label(1))
+	message := fmt.Sprintf("%s %s %s from %v to %v", owner, fault, b.record.Name, b.given[0], b.given[1])
+	if !math.IsInf(first, 0) {
+		message += fmt.Sprintf(": its entries run from %s to %s", b.record.Label(0), b.record.Label(1))
+	}
+	return dsl.Errorf(b.setting, "%s", message)
 }

@@ -52,6 +52,9 @@ func Parse(source *formats.Source) (*formats.Catalog, error) {
 	if err != nil {
 		return nil, err
 	}
+	if root.Type == "" {
+		return nil, errors.New(`the file is JSON, but has no "type" as GeoJSON does`)
+	}
 	features := root.Features
 	if root.Type == "Feature" {
 		features = []*object{root}
