@@ -156,7 +156,7 @@ func (p *chunkParser) rowsOf(c *chunk) (records, error) {
 
 // isData tells rows of data from blank lines and comments.
 func (t *textTable) isData(r *records) bool {
-	return !r.isBlank() && (len(r.fields) == len(t.columns) || !r.isMarked())
+	return !r.isBlank() && (!r.isMarked() || len(r.fields) == len(t.columns) && len(r.fields[0]) > 1)
 }
 
 func (p *chunkParser) parse(c *chunk) error {

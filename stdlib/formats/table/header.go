@@ -90,11 +90,15 @@ func (t *top) asNames(r row) (row, bool) {
 		if r.fields = line.fields; delimiter == whitespace {
 			r.fields = joinQualifiers(r.fields)
 		}
-		if t.spans(r) && (r.comment || t.delimiter == whitespace || t.delimiter == '\t') {
+		if t.spans(r) && !slices.ContainsFunc(r.fields, opensBracket) && (r.comment || t.delimiter == whitespace || t.delimiter == '\t') {
 			return r, true
 		}
 	}
 	return r, false
+}
+
+func opensBracket(name []byte) bool {
+	return bytes.LastIndexAny(name, "([") > bytes.LastIndexAny(name, ")]")
 }
 
 // joinQualifiers keeps "Q (m3/s)" and COMSOL's "u (1) @ t=0.1" together.
@@ -104,7 +108,7 @@ func joinQualifiers(words [][]byte) [][]byte {
 	for _, word := range words {
 		if last := len(names) - 1; last >= 0 && (open || bytes.IndexAny(word, "([@") == 0) {
 			names[last] = append(append(names[last], ' '), word...)
-			open = string(word) == "@" || bytes.LastIndexAny(names[last], "([") > bytes.LastIndexAny(names[last], ")]") || bytes.HasSuffix(word, []byte(","))
+			open = string(word) == "@" || opensBracket(names[last]) || bytes.HasSuffix(word, []byte(","))
 		} else {
 			names = append(names, slices.Clone(word))
 		}
@@ -124,6 +128,9 @@ func isColumnFormats(r row) bool {
 func (t *top) isUnits(r row) bool {
 	if values, _, _ := t.tally(r); values > 0 || !t.spans(r) {
 		return false
+	}
+	if !slices.ContainsFunc(r.fields, func(field []byte) bool { return len(field) > 0 && string(field) != "-" }) {
+		return true
 	}
 	known, others := 0, 0
 	for j, field := range r.fields[:min(len(r.fields), t.width)] {

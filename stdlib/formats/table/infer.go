@@ -65,6 +65,8 @@ type inference struct {
 	readings reading
 	// mayBeCodes says that the numbers seen so far could still turn out to be identifiers.
 	mayBeCodes bool
+	// groupsInDoubt is pointsGroup, for a column that is beside decimal commas.
+	groupsInDoubt bool
 }
 
 const (
@@ -107,7 +109,7 @@ func (c *textColumn) read(text []byte, way reading) (float64, bool) {
 		return cell.Number(text, '.')
 	case decimalComma:
 		value, ok := cell.Number(text, ',')
-		return value, ok && (c.pointsGroup || bytes.Count(text, []byte{'.'}) != 1 || bytes.IndexByte(text, ',') >= 0)
+		return value, ok && (c.pointsGroup || c.groupsInDoubt || bytes.Count(text, []byte{'.'}) != 1 || bytes.IndexByte(text, ',') >= 0)
 	case dayFirst:
 		return cell.Date(text, cell.DayFirst, c.offset)
 	case monthFirst:
@@ -133,7 +135,7 @@ func (c *textColumn) isCode(text []byte) bool {
 // infer finds the readings that fit most of the sample.
 func (c *textColumn) infer(gaps gapMarks) inference {
 	cells := slices.DeleteFunc(slices.Clone(c.sample), gaps.isGap)
-	if c.allowed == plainText {
+	if c.allowed == plainText || len(cells) == 0 && c.codeLength == namedCodeLength && c.allowed&plainText != 0 {
 		return inference{readings: plainText}
 	} else if len(cells) == 0 {
 		return inference{}
@@ -173,7 +175,7 @@ func (c *textColumn) infer(gaps gapMarks) inference {
 	if mayBeCodes && (slices.ContainsFunc(cells, c.isCode) || named && (most < len(cells) || best == decimalComma)) || 2*most < len(cells) && c.variety(cells, best.first()) <= 0 {
 		return inference{readings: plainText}
 	}
-	return inference{best, mayBeCodes}
+	return inference{readings: best, mayBeCodes: mayBeCodes}
 }
 
 // span is the time that the sample covers in one reading.
@@ -204,18 +206,23 @@ func (c *textColumn) variety(cells [][]byte, way reading) int {
 // inferAll infers every column, and reports whether anything changed. Where a
 // column's own cells leave the decimal mark or the date order open, the other columns decide if they agree.
 func inferAll(columns []*textColumn, gaps gapMarks) (changed bool) {
-	found := make([]inference, len(columns))
+	before, found := make([]inference, len(columns)), make([]inference, len(columns))
 	var settled reading
 	for j, c := range columns {
+		before[j], c.inference = c.inference, inference{}
 		if found[j] = c.infer(gaps); !found[j].readings.several() {
 			settled |= found[j].readings
 		}
 	}
 	for j, c := range columns {
-		if agreed := found[j].readings & settled; bits.OnesCount16(uint16(agreed)) == 1 {
+		// Decimal commas elsewhere put 1.234 in doubt, but are too little to make it 1234.
+		doubtful := !c.pointsGroup && settled&decimalComma != 0 && found[j].readings == decimalPoint && c.allowed&decimalComma != 0
+		if doubtful && !slices.ContainsFunc(c.sample, func(text []byte) bool { _, ok := cell.Number(text, ','); return !ok && !gaps.isGap(text) }) {
+			found[j].readings, found[j].groupsInDoubt = anyNumber, true
+		} else if agreed := found[j].readings & settled; bits.OnesCount16(uint16(agreed)) == 1 {
 			found[j].readings = agreed
 		}
-		changed = changed || found[j] != c.inference
+		changed = changed || found[j] != before[j]
 		c.inference = found[j]
 	}
 	return changed
@@ -223,7 +230,7 @@ func inferAll(columns []*textColumn, gaps gapMarks) (changed bool) {
 
 // misfitError explains a cell that its column's readings cannot take.
 func (c *textColumn) misfitError(at finding) error {
-	what, mend := "a number", fmt.Sprintf("If it marks a gap, set missing = [%s]; if the column is text", excerpt(at.text))
+	what, mend := "a number", fmt.Sprintf("Correct it, or if it marks a gap, set missing = [%s]; if the column is text", excerpt(at.text))
 	switch {
 	case c.readings&anyDate != 0 && isDate(at.text):
 		what, mend = "a date in the order of the others", "Correct it, or set date_order; if the column is text"

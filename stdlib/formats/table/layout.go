@@ -228,7 +228,7 @@ func (t *top) firstData(named bool) int {
 		case dated && (t.spans(above) || belowNames):
 		case values > 0 && isValue(above.fields[0]) && (t.spans(above) || belowNames):
 		case values > 0 && (belowNames || named && t.spans(above) && !slices.Contains(t.dated, true)):
-		case words == 0 && t.spans(above) && t.width > 1:
+		case words == 0 && t.spans(above) && t.width > 1 && !t.isUnits(above):
 		case words <= 1 && belowNames && t.spans(above) && !t.isUnits(above) && !isColumnFormats(above) && t.width > 1:
 		default:
 			return first

@@ -27,7 +27,8 @@ const parquetBatch = 4096
 // readParquet reads the flat columns of a Parquet file. Lists and maps have no place in a table, and are left out.
 func readParquet(content *io.SectionReader, whole bool) (table *frame, err error) {
 	defer recoverDamage(&err)
-	properties := parquet.NewReaderProperties(allocatorFor(content.Size()))
+	allocator := allocatorFor(content.Size())
+	properties := parquet.NewReaderProperties(allocator)
 	properties.BufferedStreamEnabled, properties.BufferSize = true, 1<<16
 	reader, err := parquetfile.NewParquetReader(content, parquetfile.WithReadProps(properties))
 	if err != nil {
@@ -57,7 +58,7 @@ func readParquet(content *io.SectionReader, whole bool) (table *frame, err error
 	}
 	err = inParallel(len(columns), func() func(int) error {
 		return func(j int) error {
-			if err := columns[j].read(reader, table.rows); err != nil {
+			if err := columns[j].read(reader, allocator, table.rows); err != nil {
 				return fmt.Errorf("the column %q, near row %d: %w", columns[j].Path(), columns[j].rows+1, err)
 			}
 			return nil
@@ -106,17 +107,18 @@ func (c *parquetColumn) integerMeaning() (unit string, convert func(int64) float
 }
 
 // read reads the column's first rows. The variable grows as they arrive, so that a false count allocates little.
-func (c *parquetColumn) read(reader *parquetfile.Reader, rows int) (err error) {
+func (c *parquetColumn) read(reader *parquetfile.Reader, allocator *boundedAllocator, rows int) (err error) {
 	defer recoverDamage(&err)
 	c.v = newColumn(c.Path(), false, 0)
 	for group := 0; c.rows < rows; group++ {
 		if group == reader.NumRowGroups() {
 			return errors.New("the file has fewer rows than it declares")
 		}
-		chunk, err := reader.RowGroup(group).Column(c.position)
+		pages, err := reader.RowGroup(group).GetColumnPageReader(c.position)
 		if err != nil {
 			return err
 		}
+		chunk := parquetfile.NewColumnReader(c.Column, plainPages{pages, c.Column}, allocator, reader.BufferPool())
 		if err := c.readChunk(chunk, min(rows, c.rows+int(reader.RowGroup(group).NumRows())), rows); err != nil {
 			return err
 		}

@@ -27,7 +27,7 @@ func Attributes() []dsl.Attribute {
 		{Name: "delimiter", Type: dsl.String, Choices: []string{",", ";", "\t", "|", " "}, Doc: `What separates a text table's fields; " " stands for any run of spaces and tabs.`},
 		{Name: "header_row", Type: dsl.Integer, Min: new(0.0), Doc: "The line or sheet row, counted from 1, that holds the column names; 0 if none does."},
 		{Name: "encoding", Type: dsl.String, Doc: `Encoding of a text table that is not UTF-8 and has no byte-order mark, such as "windows-1252".`},
-		{Name: "sheet", Type: dsl.String, Doc: "The sheet of a workbook to read, if more than one holds anything."},
+		{Name: "sheet", Type: dsl.String, Doc: "The sheet of a workbook to read, if more than one holds numbers or dates."},
 	}
 }
 

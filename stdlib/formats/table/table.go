@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
@@ -161,29 +160,12 @@ func (f *file) Read(name string, window []formats.Span) (*plugins.Variable, erro
 	if len(window) != len(v.Dims) {
 		return nil, fmt.Errorf("%s: %s has %d dimensions, not %d", f.path, name, len(v.Dims), len(window))
 	}
-	part.Shape = slices.Clone(v.Shape)
-	inner := v.Size()
 	for axis, span := range window {
 		if span.Start < 0 || span.Start > span.End || span.End > v.Shape[axis] {
 			return nil, fmt.Errorf("%s: %s has no positions %d to %d along %s", f.path, name, span.Start, span.End, v.Dims[axis])
 		}
-		block := inner
-		inner /= max(v.Shape[axis], 1)
-		part.Shape[axis] = span.End - span.Start
-		part.Values = cutBlocks(part.Values, block, span.Start*inner, span.End*inner)
-		part.Text = cutBlocks(part.Text, block, span.Start*inner, span.End*inner)
 	}
+	part.Shape, part.Values, part.Text = formats.Lengths(window), nil, nil
+	formats.Crop(&part, v, window)
 	return &part, nil
-}
-
-// cutBlocks keeps the same stretch of each block of values.
-func cutBlocks[T any](values []T, block, start, end int) []T {
-	if end-start == block || values == nil {
-		return values
-	}
-	kept := make([]T, 0, len(values)/block*(end-start))
-	for at := 0; at < len(values); at += block {
-		kept = append(kept, values[at+start:at+end]...)
-	}
-	return kept
 }

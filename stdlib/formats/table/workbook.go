@@ -36,33 +36,43 @@ func readWorkbook(content *io.SectionReader, settings *dsl.Settings, whole bool)
 	return table, within(fmt.Sprintf("sheet %q", sheet.Name), err)
 }
 
+// chooseSheet gives the sheet named, or else the only one in use, or the only one with rows of numbers or dates.
 func chooseSheet(book *xlsx.Workbook, settings *dsl.Settings) (xlsx.Sheet, error) {
 	var names []string
-	var chosen xlsx.Sheet
+	var used, tabular []xlsx.Sheet
 	for _, sheet := range book.Sheets {
-		if settings.Has("sheet") {
-			if names = append(names, sheet.Name); strings.EqualFold(sheet.Name, settings.Text("sheet")) {
-				return sheet, nil
-			}
-		} else if !sheet.Hidden {
-			err := book.Rows(sheet, func(int, []string) bool {
-				names, chosen = append(names, sheet.Name), sheet
-				return false
-			})
-			if err != nil {
-				return chosen, err
-			}
+		names = append(names, sheet.Name)
+		if strings.EqualFold(sheet.Name, settings.Text("sheet")) {
+			return sheet, nil
+		} else if settings.Has("sheet") || sheet.Hidden {
+			continue
+		}
+		rows, hasValues := 0, false
+		err := book.Rows(sheet, func(_ int, cells []string) bool {
+			rows, hasValues = rows+1, slices.ContainsFunc(cells, func(text string) bool { return isValue([]byte(text)) })
+			return rows < layoutRows && !hasValues
+		})
+		if err != nil {
+			return sheet, within(fmt.Sprintf("sheet %q", sheet.Name), err)
+		}
+		if rows > 0 {
+			used = append(used, sheet)
+		}
+		if hasValues {
+			tabular = append(tabular, sheet)
 		}
 	}
 	switch {
 	case settings.Has("sheet"):
-		return chosen, dsl.NoSuch("sheet", "the workbook", "sheet", settings.Text("sheet"), names)
-	case len(names) == 0:
-		return chosen, errNoRows
-	case len(names) > 1:
-		return chosen, fmt.Errorf("the workbook has several sheets; set sheet to one of %s", dsl.Listing(names))
+		return xlsx.Sheet{}, dsl.NoSuch("sheet", "the workbook", "sheet", settings.Text("sheet"), names)
+	case len(used) == 0:
+		return xlsx.Sheet{}, errNoRows
+	case len(used) == 1:
+		return used[0], nil
+	case len(tabular) == 1:
+		return tabular[0], nil
 	}
-	return chosen, nil
+	return xlsx.Sheet{}, fmt.Errorf("the workbook has several sheets of data; set sheet to one of %s", dsl.Listing(names))
 }
 
 func sheetText(book *xlsx.Workbook, sheet xlsx.Sheet, whole bool) (text []byte, partial bool, err error) {

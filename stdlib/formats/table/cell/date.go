@@ -29,7 +29,7 @@ func Date(text []byte, order Order, offset float64) (float64, bool) {
 	s := scanner{text}
 	var parts [3]int
 	var widths [3]int
-	named, count := -1, 0
+	named, count, needsName := -1, 0, false
 	for count < 3 {
 		if parts[count], widths[count] = s.number(); widths[count] == 0 {
 			if parts[count] = s.month(); parts[count] == 0 || named >= 0 {
@@ -41,13 +41,13 @@ func Date(text []byte, order Order, offset float64) (float64, bool) {
 			break
 		}
 		separated := s.skip("-/.,")
-		if spaced := s.skip(" "); named < 0 && (!separated || spaced) && !(separated && spaced && text[widths[0]] == '.') {
-			return 0, false
+		if spaced := s.skip(" "); !separated || spaced && text[widths[0]] != '.' {
+			needsName = true // "1 2 2020" is more likely three numbers
 		}
 	}
 	y, m, d := 2, 1, 0
 	switch {
-	case count == 1:
+	case count == 1, needsName && named < 0:
 		return 0, false
 	case count == 2 && widths[0] == 4 && (named == 1 || widths[1] == 2 && text[4] != '.' && text[4] != ','):
 		y, m, d, parts[2] = 0, 1, 2, 1

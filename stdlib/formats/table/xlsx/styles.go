@@ -72,5 +72,9 @@ func (s style) text(value float64, from1904 bool) string {
 	case math.Abs(value) >= 1e15 || value != 0 && math.Abs(value) < 1e-5:
 		return strconv.FormatFloat(value, 'e', -1, 64)
 	}
-	return strconv.FormatFloat(value, 'f', -1, 64)
+	text := strconv.FormatFloat(value, 'f', -1, 64)
+	if len(text) > 4 && text[len(text)-4] == '.' {
+		text += "0" // so that the point cannot pass for a separator of thousands
+	}
+	return text
 }
