@@ -4,15 +4,12 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"math"
 	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"unicode/utf8"
 
 	"github.com/thalweg/thalweg/plugins"
-	"github.com/thalweg/thalweg/stdlib/formats/table/cell"
 )
 
 // chunkSize is how much text is parsed at a time, and so the longest that a row may be.
@@ -133,100 +130,9 @@ func (t *textTable) parse(chunks []*chunk, variables []*plugins.Variable) ([]*pl
 		}
 	}
 	return variables, inParallel(len(chunks), func() func(int) error {
-		p := &chunkParser{textTable: t, variables: variables, texts: sharedTexts{}}
+		p := newChunkParser(t, variables)
 		return func(job int) error { return p.parse(chunks[job]) }
 	})
-}
-
-type chunkParser struct {
-	*textTable
-	variables []*plugins.Variable
-	buffer    []byte
-	texts     sharedTexts
-}
-
-// maxFindings is how many cells of a column each chunk adds to its sample.
-const maxFindings = 8
-
-func (p *chunkParser) rowsOf(c *chunk) (records, error) {
-	p.buffer = slices.Grow(p.buffer[:0], c.size)[:c.size]
-	_, err := p.content.ReadAt(p.buffer, c.offset)
-	return records{data: p.buffer, delimiter: p.delimiter, lines: c.lines}, err
-}
-
-// isData tells rows of data from blank lines and comments.
-func (t *textTable) isData(r *records) bool {
-	return !r.isBlank() && (!r.isMarked() || len(r.fields) == len(t.columns) && len(r.fields[0]) > 1)
-}
-
-func (p *chunkParser) parse(c *chunk) error {
-	r, err := p.rowsOf(c)
-	if err != nil {
-		return err
-	}
-	c.rows, c.misfits, c.doubts = 0, map[int][]finding{}, map[int][]finding{}
-	note := func(findings map[int][]finding, j int) {
-		if len(findings[j]) < maxFindings {
-			findings[j] = append(findings[j], finding{r.line, slices.Clone(r.fields[j])})
-		}
-	}
-	for r.next() {
-		switch {
-		case r.unclosed:
-			return fmt.Errorf("line %d opens a quote that is never closed", r.line)
-		case !p.isData(&r):
-			continue
-		case len(r.fields) < p.required || usedFields(r.fields) > len(p.columns):
-			return fmt.Errorf("line %d has %d fields where the table has %d: %s", r.line, len(r.fields), len(p.columns), excerpt(r.text()))
-		case c.rows == c.room:
-			return errors.New("the file changed while it was read")
-		}
-		for len(r.fields) < len(p.columns) {
-			r.fields = append(r.fields, nil)
-		}
-		at := c.first + c.rows
-		c.rows++
-		for j, column := range p.columns {
-			text := r.fields[j]
-			if column.readings == plainText {
-				var ok bool
-				if p.variables[j].Text[at], ok = p.text(text, column); !ok {
-					return notUTF8(r.line, text)
-				}
-				continue
-			}
-			value, fits := column.read(text, column.readings.first())
-			if fits && column.readings.several() && !isSameInAllReadings(text) {
-				for way := range (column.readings &^ column.readings.first()).each {
-					other, ok := column.read(text, way)
-					if fits = fits && ok; ok && other != value {
-						note(c.doubts, j)
-					}
-				}
-			}
-			if !fits || column.mayBeCodes && column.isCode(text) {
-				if value = math.NaN(); !p.gaps.isGap(text) {
-					note(c.misfits, j)
-				}
-			} else if column.readings&anyNumber == 0 && len(p.gaps.words) > 0 && p.gaps.words[string(text)] {
-				value = math.NaN()
-			}
-			p.variables[j].Values[at] = value
-		}
-	}
-	return nil
-}
-
-// isSameInAllReadings spots whole numbers and ISO dates, which need no second look.
-func isSameInAllReadings(text []byte) bool {
-	return cell.IsDigits(text) || len(text) > 4 && text[4] == '-' && cell.IsDigits(text[:4])
-}
-
-func (p *chunkParser) text(field []byte, column *textColumn) (string, bool) {
-	if !column.keepsGaps && (cell.IsTextGap(field) || p.gaps.words[string(field)]) {
-		return "", true
-	}
-	return p.texts.of(field, cleanText), utf8.Valid(field)
 }
 
 // closeUp removes the room that chunks left unused, and gives the number of rows.

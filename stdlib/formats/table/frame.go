@@ -39,7 +39,9 @@ func newColumn(name string, isText bool, rows int) *plugins.Variable {
 	if isText {
 		return &plugins.Variable{Name: name, Dims: []string{rowDim}, Shape: []int{rows}, IsText: true, Text: make([]string, rows)}
 	}
-	return plugins.NewVariable(name, []string{rowDim}, []int{rows}, nil)
+	v := plugins.NewVariable(name, []string{rowDim}, []int{rows}, nil)
+	preferHugePages(v.Values)
+	return v
 }
 
 // shorten keeps a column's first rows.

@@ -69,6 +69,17 @@ type inference struct {
 	groupsInDoubt bool
 }
 
+// decimalMark is the mark of a column of numbers in its first reading, and otherwise 0.
+func (i inference) decimalMark() byte {
+	switch i.readings.first() {
+	case decimalPoint:
+		return '.'
+	case decimalComma:
+		return ','
+	}
+	return 0
+}
+
 const (
 	// exactDigits is the most digits that a float64 is sure to keep.
 	exactDigits = 15

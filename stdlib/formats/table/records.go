@@ -36,6 +36,8 @@ func countLines(data []byte) int {
 	return lines
 }
 
+func mayStartComment(c byte) bool { return c == '#' || c == '%' || c == '`' }
+
 // isComment reports whether a line is a comment however many fields it has. "#,Date" and "#N/A" are not.
 func isComment(line []byte) bool {
 	if len(line) == 0 || line[0] != '#' && line[0] != '%' {
@@ -61,53 +63,69 @@ func (r *records) next() bool {
 		return false
 	}
 	r.start, r.line, r.fields = at, r.lines+1, r.fields[:0]
-	if c := data[at]; (c == '#' || c == '%' || c == '`') && isComment(data[at:]) {
+	if mayStartComment(data[at]) && isComment(data[at:]) {
 		for at < len(data) && !isLineEnd(data[at]) {
 			at++
 		}
 	} else {
-		at = r.split(at)
+		for more := true; more; {
+			var field []byte
+			if field, at, more = r.field(at); field != nil {
+				r.fields = append(r.fields, field)
+			}
+		}
 	}
-	if at+1 < len(data) && data[at] == '\r' && data[at+1] == '\n' {
-		at++
-	}
-	r.at = min(at+1, len(data))
-	r.lines++
+	r.endRow(at)
 	return true
 }
 
-// split reads the fields of a row, and gives the position of its end.
-func (r *records) split(at int) int {
-	data, delimiter := r.data, r.delimiter
-	for {
-		for at < len(data) && (data[at] == ' ' || data[at] == '\t' && delimiter != '\t') {
-			at++
-		}
-		if delimiter == whitespace && (at == len(data) || isLineEnd(data[at])) {
-			return at
-		}
-		start, quoted := at, -1
-		if at < len(data) && data[at] == '"' {
-			quoted = r.closingQuote(at)
-			at = quoted
-		}
-		for ; at < len(data); at++ {
-			if c := data[at]; c == delimiter || c <= '\r' && (isLineEnd(c) || c == '\t' && delimiter == whitespace) {
-				break
-			}
-		}
-		field := trim(data[start:at])
-		if start+len(field) == quoted && !r.unclosed {
-			if field = trim(field[1 : len(field)-1]); bytes.IndexByte(field, '"') >= 0 {
-				field = bytes.ReplaceAll(field, []byte(`""`), []byte(`"`))
-			}
-		}
-		r.fields = append(r.fields, field)
-		if at == len(data) || isLineEnd(data[at]) {
-			return at
-		}
+// endRow passes the line end at a position.
+func (r *records) endRow(at int) {
+	if at+1 < len(r.data) && r.data[at] == '\r' && r.data[at+1] == '\n' {
 		at++
 	}
+	r.at = min(at+1, len(r.data))
+	r.lines++
+}
+
+func (r *records) skipSpaces(at int) int {
+	for at < len(r.data) && (r.data[at] == ' ' || r.data[at] == '\t' && r.delimiter != '\t') {
+		at++
+	}
+	return at
+}
+
+// endsField reports whether a character is the delimiter or a line end.
+func (r *records) endsField(c byte) bool {
+	return c == r.delimiter || c <= '\r' && (isLineEnd(c) || c == '\t' && r.delimiter == whitespace)
+}
+
+// field reads the field at a position. If more follow it gives the position of
+// the next, and otherwise that of the row's end. Trailing whitespace gives nil.
+func (r *records) field(at int) (field []byte, next int, more bool) {
+	data := r.data
+	at = r.skipSpaces(at)
+	if r.delimiter == whitespace && (at == len(data) || isLineEnd(data[at])) {
+		return nil, at, false
+	}
+	start, quoted := at, -1
+	if at < len(data) && data[at] == '"' {
+		quoted = r.closingQuote(at)
+		at = quoted
+	}
+	for at < len(data) && !r.endsField(data[at]) {
+		at++
+	}
+	field = trim(data[start:at])
+	if quoted >= 0 && len(trim(data[quoted:at])) == 0 && !r.unclosed {
+		if field = trim(data[start+1 : quoted-1]); bytes.IndexByte(field, '"') >= 0 {
+			field = bytes.ReplaceAll(field, []byte(`""`), []byte(`"`))
+		}
+	}
+	if at == len(data) || isLineEnd(data[at]) {
+		return field, at, false
+	}
+	return field, at + 1, true
 }
 
 // closingQuote gives the position after the quote that closes the one at start.
@@ -126,11 +144,16 @@ func (r *records) closingQuote(start int) int {
 	return len(r.data)
 }
 
+// trim removes the spaces and padding around a field. It never gives nil.
 func trim(field []byte) []byte {
 	if n := len(field); n == 0 || field[0]-'!' < 94 && field[n-1]-'!' < 94 {
 		return field
 	}
-	return bytes.TrimFunc(field, func(c rune) bool { return unicode.IsSpace(c) || c == 0 || c == '\x1a' || c == '\ufeff' })
+	trimmed := bytes.TrimFunc(field, func(c rune) bool { return unicode.IsSpace(c) || c == 0 || c == '\x1a' || c == '\ufeff' })
+	if trimmed == nil {
+		return field[:0]
+	}
+	return trimmed
 }
 
 // wholeRows cuts off the unfinished row at the end of a block of text. It gives nothing if no row ends in it.

@@ -26,6 +26,12 @@ const firstUnclearYear, firstOldYear = 40, 50
 // Date reads a date, with any time of day and zone, as seconds since 1970. A
 // time that names no zone is taken to be offset seconds ahead of UTC.
 func Date(text []byte, order Order, offset float64) (float64, bool) {
+	if seconds, ok := plainISO(text); ok {
+		if len(text) > len(time.DateOnly) {
+			seconds -= offset
+		}
+		return seconds, true
+	}
 	s := scanner{text}
 	var parts [3]int
 	var widths [3]int
@@ -83,6 +89,25 @@ func Date(text []byte, order Order, offset float64) (float64, bool) {
 		offset, ok = Zone(s.rest)
 	}
 	return seconds + clock - offset, ok
+}
+
+// plainISO is a short cut for the two forms that nearly all large tables use.
+func plainISO(text []byte) (float64, bool) {
+	const timed = len(time.DateTime)
+	if len(text) != len(time.DateOnly) && len(text) != timed || text[4] != '-' || text[7] != '-' {
+		return 0, false
+	}
+	digits := true
+	pair := func(at int) int {
+		digits = digits && text[at]-'0' <= 9 && text[at+1]-'0' <= 9
+		return int(text[at]-'0')*10 + int(text[at+1]-'0')
+	}
+	seconds, ok := Midnight(pair(0)*100+pair(2), pair(5), pair(8))
+	if len(text) == timed {
+		clock, isTime := TimeOfDay(pair(11), pair(14), float64(pair(17)))
+		seconds, ok = seconds+clock, ok && isTime && (text[10] == ' ' || text[10] == 'T') && text[13] == ':' && text[16] == ':'
+	}
+	return seconds, ok && digits
 }
 
 // CompactDate reads YYYYMMDD, followed by any of hh, mm and ss.
@@ -197,7 +222,7 @@ func (s *scanner) clock() (float64, bool) {
 		whole, width = s.number()
 		if second = float64(whole); s.skip(".,") {
 			fraction, decimals := s.number()
-			second += float64(fraction) / powersOfTen[decimals]
+			second += float64(fraction) / float64(powersOfTen[decimals])
 		}
 	}
 	s.skip(" ")

@@ -4,50 +4,82 @@ package cell
 import (
 	"bytes"
 	"math"
+	"math/bits"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 	"unsafe"
 )
 
-var powersOfTen = [...]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15}
+// maxDigits is the most digits that a uint64 is sure to hold.
+const maxDigits = 19
+
+var powersOfTen = [maxDigits + 1]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
 
 // Number reads a number whose decimal mark is '.' or ','. The other of the two,
 // a space or an apostrophe may separate its thousands.
 func Number(text []byte, mark byte) (float64, bool) {
-	if len(text) == 0 {
-		return 0, false
-	}
-	i := 0
-	if text[0] == '-' {
-		i++
-	}
-	var mantissa int64
-	start := i
-	for ; i < len(text) && text[i]-'0' <= 9; i++ {
-		mantissa = mantissa*10 + int64(text[i]-'0')
-	}
-	digits, decimals := i-start, 0
-	if i < len(text) && text[i] == mark {
-		for i++; i < len(text) && text[i]-'0' <= 9; i++ {
-			mantissa = mantissa*10 + int64(text[i]-'0')
-			decimals++
-		}
-	}
-	digits += decimals
-	switch {
-	case i == len(text) && digits > 0 && digits < len(powersOfTen):
-		// Both operands are exact, so the quotient is correctly rounded.
-		value := float64(mantissa) / powersOfTen[decimals]
-		if start > 0 {
-			value = -value
-		}
-		return value, true
-	case mark == '.' && digits > 0 && (i == len(text) || text[i]|0x20 == 'e' && bytes.IndexByte(text[i:], '_') < 0):
-		value, err := strconv.ParseFloat(unsafe.String(&text[0], len(text)), 64)
-		return value, err == nil
+	if value, length, _ := Leading(text, mark); length == len(text) {
+		return value, length > 0
 	}
 	return respelled(text, mark)
+}
+
+// Leading reads the plain decimal that starts a text, correctly rounded, and says
+// whether it is only digits and a sign. Its length is 0 if there is none.
+func Leading(text []byte, mark byte) (value float64, length int, whole bool) {
+	if len(text) == 0 {
+		return 0, 0, false
+	}
+	var sign int
+	if text[0] == '-' {
+		sign = 1
+	}
+	var mantissa uint64
+	i, decimals := sign, 0
+	for ; i < len(text) && text[i]-'0' <= 9; i++ {
+		mantissa = mantissa*10 + uint64(text[i]-'0')
+	}
+	digits, whole := i-sign, true
+	if i < len(text) && text[i] == mark {
+		for i++; i < len(text) && text[i]-'0' <= 9; i++ {
+			mantissa = mantissa*10 + uint64(text[i]-'0')
+		}
+		decimals, whole = i-1-digits-sign, false
+	}
+	switch digits += decimals; {
+	case digits == 0:
+		return 0, 0, false
+	case digits > maxDigits || i < len(text) && text[i]|0x20 == 'e':
+		return leadingInFull(text, i, mark)
+	case mantissa < 1<<53: // both operands are exact, so their quotient is correctly rounded
+		value = float64(int64(mantissa)) / float64(powersOfTen[decimals])
+	default:
+		value = quotient(mantissa, powersOfTen[decimals])
+	}
+	return math.Float64frombits(math.Float64bits(value) | uint64(sign)<<63), i, whole
+}
+
+// quotient divides to more bits than a float64 has, and keeps a last bit for the remainder, so that it is rounded only once.
+func quotient(dividend, divisor uint64) float64 {
+	up, down := bits.LeadingZeros64(dividend), bits.LeadingZeros64(divisor)
+	result, remainder := bits.Div64(dividend<<up>>2, dividend<<up<<62, divisor<<down)
+	return float64(int64(result|min(remainder, 1))) * math.Float64frombits(uint64(1023-62-up+down)<<52)
+}
+
+// leadingInFull reads a decimal whose digits end at a position, with any exponent after them.
+func leadingInFull(text []byte, end int, mark byte) (value float64, length int, whole bool) {
+	if end+1 < len(text) && text[end]|0x20 == 'e' {
+		if end++; text[end] == '-' || text[end] == '+' {
+			end++
+		}
+		end += countDigits(text[end:])
+	}
+	value, err := strconv.ParseFloat(unsafe.String(&text[0], end), 64)
+	if err != nil || mark != '.' {
+		return 0, 0, false
+	}
+	return value, end, false
 }
 
 // respelled reads the rarer forms, by writing them as strconv expects.

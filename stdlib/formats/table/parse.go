@@ -1,0 +1,168 @@
+package table
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"unicode/utf8"
+
+	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/formats/table/cell"
+)
+
+// maxFindings is how many cells of a column each chunk adds to its sample.
+const maxFindings = 8
+
+// chunkParser is one worker's state.
+type chunkParser struct {
+	*textTable
+	targets []target
+	buffer  []byte
+	texts   sharedTexts
+	// chunk is a copy, as neighbouring chunks share cache lines and are parsed at once.
+	chunk chunk
+}
+
+// target is a column, and where its cells go.
+type target struct {
+	*textColumn
+	values []float64
+	text   []string
+	// mark is set if plain numbers can be read where they stand, without first finding the field's end.
+	mark byte
+	// settled says that any such number will do, and not just a whole one that is no identifier.
+	settled bool
+}
+
+func newChunkParser(t *textTable, variables []*plugins.Variable) *chunkParser {
+	p := &chunkParser{textTable: t, texts: sharedTexts{}}
+	for j, c := range t.columns {
+		to := target{textColumn: c, values: variables[j].Values, text: variables[j].Text, settled: !c.readings.several() && !c.mayBeCodes}
+		if c.decimalMark() != t.delimiter {
+			to.mark = c.decimalMark()
+		}
+		p.targets = append(p.targets, to)
+	}
+	return p
+}
+
+func (p *chunkParser) rowsOf(c *chunk) (records, error) {
+	p.buffer = slices.Grow(p.buffer[:0], c.size)[:c.size]
+	_, err := p.content.ReadAt(p.buffer, c.offset)
+	return records{data: p.buffer, delimiter: p.delimiter, lines: c.lines}, err
+}
+
+// isData tells rows of data from blank lines and comments.
+func (t *textTable) isData(r *records) bool {
+	return !r.isBlank() && (!r.isMarked() || len(r.fields) == len(t.columns) && len(r.fields[0]) > 1)
+}
+
+func (p *chunkParser) parse(c *chunk) error {
+	r, err := p.rowsOf(c)
+	c.rows, c.misfits, c.doubts = 0, map[int][]finding{}, map[int][]finding{}
+	p.chunk = *c
+	for err == nil && r.at < len(r.data) {
+		start, lines := r.at, r.lines
+		if first := r.data[start]; mayStartComment(first) || isLineEnd(first) || p.chunk.rows == c.room {
+			if r.next(); !p.isData(&r) && !r.unclosed {
+				continue
+			} else if p.chunk.rows == c.room {
+				return p.rowError(&r)
+			}
+			r.at, r.lines = start, lines
+		}
+		var fits bool
+		if fits, err = p.row(&r); !fits && err == nil {
+			r.at, r.lines = start, lines
+			r.next()
+			err = p.rowError(&r)
+		}
+	}
+	c.rows = p.chunk.rows
+	return err
+}
+
+func (p *chunkParser) rowError(r *records) error {
+	switch {
+	case r.unclosed:
+		return fmt.Errorf("line %d opens a quote that is never closed", r.line)
+	case len(r.fields) == len(p.columns):
+		return errors.New("the file changed while it was read")
+	}
+	return fmt.Errorf("line %d has %d fields where the table has %d: %s", r.line, len(r.fields), len(p.columns), excerpt(r.text()))
+}
+
+// row reads the next row into the columns, unless it is blank, and reports whether it has the table's fields.
+func (p *chunkParser) row(r *records) (fits bool, err error) {
+	data, at, row, line := r.data, r.at, p.chunk.first+p.chunk.rows, r.lines+1
+	fields, blank, more := 0, true, true
+	for j := range p.targets {
+		to := &p.targets[j]
+		var text []byte
+		if more && to.mark != 0 {
+			at = r.skipSpaces(at)
+			value, length, whole := cell.Leading(data[at:], to.mark)
+			if end := at + length; length > 0 && end < len(data) && r.endsField(data[end]) && (to.settled || whole && !(to.mayBeCodes && to.isCode(data[at:end]))) {
+				to.values[row], fields, blank = value, j+1, false
+				if at, more = end, !isLineEnd(data[end]); more {
+					at++
+				}
+				continue
+			}
+		}
+		if more {
+			if text, at, more = r.field(at); text != nil {
+				fields, blank = j+1, blank && len(text) == 0
+			}
+		}
+		if to.readings != plainText {
+			to.values[row] = p.value(j, text, line)
+		} else if !to.keepsGaps && (cell.IsTextGap(text) || p.gaps.words[string(text)]) {
+			to.text[row] = ""
+		} else if to.text[row] = p.texts.of(text, cleanText); !utf8.Valid(text) {
+			return false, notUTF8(line, text)
+		}
+	}
+	for more {
+		var extra []byte
+		if extra, at, more = r.field(at); len(extra) > 0 {
+			return false, nil
+		}
+	}
+	r.endRow(at)
+	fits = (blank || fields >= p.required) && !r.unclosed
+	if fits && !blank {
+		p.chunk.rows++
+	}
+	return fits, nil
+}
+
+// value reads a cell in all of its column's readings, and notes it if they fail or disagree.
+func (p *chunkParser) value(j int, text []byte, line int) float64 {
+	c := p.columns[j]
+	if len(text) == 0 || len(p.gaps.words) > 0 && p.gaps.words[string(text)] {
+		return math.NaN()
+	}
+	note := func(findings map[int][]finding) {
+		if len(findings[j]) < maxFindings {
+			findings[j] = append(findings[j], finding{line, slices.Clone(text)})
+		}
+	}
+	value, fits := c.read(text, c.readings.first())
+	if isISO := len(text) > 4 && text[4] == '-' && cell.IsDigits(text[:4]); fits && c.readings.several() && !isISO {
+		for way := range (c.readings &^ c.readings.first()).each {
+			other, ok := c.read(text, way)
+			if fits = fits && ok; ok && other != value {
+				note(p.chunk.doubts)
+			}
+		}
+	}
+	if fits && !(c.mayBeCodes && c.isCode(text)) {
+		return value
+	}
+	if !cell.IsGap(text) {
+		note(p.chunk.misfits)
+	}
+	return math.NaN()
+}
