@@ -42,7 +42,7 @@ func (t *top) headerAbove(first int, named bool) (header, below []row, err error
 	switch {
 	case first >= len(t.rows):
 		return nil, nil, errNoRows
-	case at == 3 && string(t.rows[0].fields[0]) == "TOA5": // Campbell loggers: station, names, units, statistic
+	case t.isCampbell():
 		at = 1
 	case at > 0 && (isColumnFormats(t.rows[at]) || t.isUnits(t.rows[at]) && t.isNames(t.rows[at-1])):
 		at--

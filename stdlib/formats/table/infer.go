@@ -143,6 +143,14 @@ func (c *textColumn) isCode(text []byte) bool {
 	return len(text) > 1 && (text[0] == '0' || len(text) >= c.codeLength) && cell.IsDigits(text)
 }
 
+// learn adds a cell that did not fit to the sample. Such cells are no fair
+// sample, so words are not let outvote the values that a column is known to hold.
+func (c *textColumn) learn(text []byte) {
+	if (c.readings == 0 || c.mayBeCodes && c.codeLength == namedCodeLength || isValue(text)) && !slices.ContainsFunc(c.sample, func(known []byte) bool { return bytes.Equal(known, text) }) {
+		c.sample = append(c.sample, text)
+	}
+}
+
 // infer finds the readings that fit most of the sample.
 func (c *textColumn) infer(gaps gapMarks) inference {
 	cells := slices.DeleteFunc(slices.Clone(c.sample), gaps.isGap)
@@ -240,8 +248,8 @@ func inferAll(columns []*textColumn, gaps gapMarks) (changed bool) {
 }
 
 // misfitError explains a cell that its column's readings cannot take.
-func (c *textColumn) misfitError(at finding) error {
-	what, mend := "a number", fmt.Sprintf("Correct it, or if it marks a gap, set missing = [%s]; if the column is text", excerpt(at.text))
+func (c *textColumn) misfitError(at finding, firstLine int) error {
+	what, mend := "a number", fmt.Sprintf("If it marks a gap, set missing = [%s]; if the column is text", excerpt(at.text))
 	switch {
 	case c.readings&anyDate != 0 && isDate(at.text):
 		what, mend = "a date in the order of the others", "Correct it, or set date_order; if the column is text"
@@ -251,6 +259,9 @@ func (c *textColumn) misfitError(at finding) error {
 		what = "a time of day"
 	case isValue(at.text) && !isDate(at.text):
 		what, mend = "a number written like the others", "Correct it, or set decimal; if the column is text"
+	}
+	if at.line == firstLine && !isValue(at.text) {
+		mend = fmt.Sprintf("If this line holds the names, set header_row = %d. %s", at.line, mend)
 	}
 	return fmt.Errorf(`line %d: %s in the column %q is not %s. %s, set types = { %q = "text" }`, at.line, excerpt(at.text), c.name, what, mend, c.name)
 }

@@ -129,7 +129,11 @@ func chooseDelimiter(head []byte, decimal string, split func(byte) *top) *top {
 		return best
 	}
 	spaced := split(whitespace)
-	if spaced.width > 1 && !best.allValues() && (best.width == 1 && len(spaced.rows) < 2*spaced.support() || spaced.allValues() && spaced.support() >= best.support()) {
+	if spaced.width < 2 || best.allValues() {
+		return best
+	}
+	spaced.findTypedColumns()
+	if best.width == 1 && spaced.typedCount() > 0 || spaced.allValues() && spaced.support() >= best.support() {
 		return spaced
 	}
 	return best
@@ -208,6 +212,9 @@ func (t *top) firstData(named bool) int {
 		}
 		return at + 1
 	}
+	if t.isCampbell() {
+		return 4
+	}
 	// Notes such as "Station,123" can look like data. The table proper has names, and notes have none above them.
 	from := 0
 	if at := slices.IndexFunc(t.rows, t.isNames); at > 0 && at < 50 && (t.rows[at].apart || t.typedCount() > 1 && !named) {
@@ -229,12 +236,25 @@ func (t *top) firstData(named bool) int {
 		case values > 0 && isValue(above.fields[0]) && (t.spans(above) || belowNames):
 		case values > 0 && (belowNames || named && t.spans(above) && !slices.Contains(t.dated, true)):
 		case words == 0 && t.spans(above) && t.width > 1 && !t.isUnits(above):
-		case words <= 1 && belowNames && t.spans(above) && !t.isUnits(above) && !isColumnFormats(above) && t.width > 1:
+		case belowNames && t.spans(above) && !t.isUnits(above) && !isColumnFormats(above) && t.width > 1 && (words <= 1 || t.couldHeadAlone(t.rows[first-2])):
 		default:
 			return first
 		}
 	}
 	return first
+}
+
+// isCampbell recognises the header of Campbell's loggers: station, names, units and statistic.
+func (t *top) isCampbell() bool { return len(t.rows) > 4 && string(t.rows[0].fields[0]) == "TOA5" }
+
+// couldHeadAlone tells a header from a row of group names, which has blanks or repeats.
+// With a column of dates there is no need: a row of data has a date there.
+func (t *top) couldHeadAlone(r row) bool {
+	names := map[string]bool{}
+	for _, field := range r.fields[:t.used] {
+		names[string(field)] = true
+	}
+	return len(names) == t.used && !names[""] && !slices.Contains(t.dated, true)
 }
 
 func filled(r row) int {

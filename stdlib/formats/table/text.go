@@ -243,12 +243,12 @@ func (t *textTable) settle(chunks []*chunk, final bool) (*frame, error) {
 		for _, c := range chunks {
 			for j, findings := range c.misfits {
 				for _, found := range findings {
-					t.columns[j].sample = append(t.columns[j].sample, found.text)
+					t.columns[j].learn(found.text)
 				}
 			}
 		}
 		if !inferAll(t.columns, t.gaps) || pass == maxPasses {
-			return nil, column.misfitError(misfit)
+			return nil, column.misfitError(misfit, t.lines+1)
 		}
 	}
 	column, doubt := t.earliest(chunks, func(c *chunk) map[int][]finding { return c.doubts })
