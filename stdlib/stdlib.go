@@ -3,6 +3,7 @@ package stdlib
 
 import (
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/catchments"
 	"github.com/thalweg/thalweg/stdlib/file"
 	"github.com/thalweg/thalweg/stdlib/grid"
 	"github.com/thalweg/thalweg/stdlib/metric"
@@ -12,6 +13,8 @@ import (
 // Types are the built-in stages and models.
 func Types() []plugins.Type {
 	return append([]plugins.Type{
+		catchments.CamelsUS(),
+		catchments.Caravan(),
 		file.Stage{},
 		grid.Stage{},
 		predict.Stage{},

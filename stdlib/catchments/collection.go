@@ -28,9 +28,6 @@ const (
 	maxDays = 1000 * 366
 )
 
-// Types are the stages of this package.
-func Types() []plugins.Type { return []plugins.Type{CamelsUS(), Caravan()} }
-
 // Stage reads one collection.
 type Stage struct {
 	name, doc string
