@@ -32,6 +32,9 @@ func (p *Plan) Undelivered(node *Node) (bool, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		return true, nil
 	}
+	if err != nil {
+		return false, err
+	}
 	sum, err := store.HashFile(node.Destination)
 	if err != nil || sum == node.Result.Blobs[store.FileBlob].SHA256 {
 		return false, err
@@ -40,6 +43,17 @@ func (p *Plan) Undelivered(node *Node) (bool, error) {
 		return false, fmt.Errorf("%s exists, and Thalweg did not write it or it has been edited since. Move it away, or choose another path", node.Destination)
 	}
 	return true, nil
+}
+
+// Obstacle warns of a file from elsewhere at the destination of a stage that has yet to run.
+// That is no error yet, since it may prove to be the very file that the stage gives.
+func (p *Plan) Obstacle(node *Node) []string {
+	if info, err := os.Stat(node.Destination); err == nil {
+		if sum, err := store.HashFile(node.Destination); err != nil || !p.Store.Has(store.Blob{SHA256: sum, Size: info.Size()}) {
+			return []string{node.Destination + " is in the way, and will not be overwritten"}
+		}
+	}
+	return nil
 }
 
 func (p *Plan) deliver(node *Node) (wrote bool, err error) {

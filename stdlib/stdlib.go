@@ -4,10 +4,14 @@ package stdlib
 import (
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/catchments"
+	"github.com/thalweg/thalweg/stdlib/derive"
+	"github.com/thalweg/thalweg/stdlib/export"
 	"github.com/thalweg/thalweg/stdlib/file"
 	"github.com/thalweg/thalweg/stdlib/grid"
 	"github.com/thalweg/thalweg/stdlib/metric"
 	"github.com/thalweg/thalweg/stdlib/predict"
+	"github.com/thalweg/thalweg/stdlib/randomfield"
+	"github.com/thalweg/thalweg/stdlib/sample"
 )
 
 // Types are the built-in stages and models.
@@ -17,6 +21,11 @@ func Types() []plugins.Type {
 		catchments.Caravan(),
 		file.Stage{},
 		grid.Stage{},
+		derive.Stage{},
+		sample.Stage{},
+		sample.Split{},
+		randomfield.Stage{},
+		export.Stage{},
 		predict.Stage{},
 	}, metric.Types()...)
 }

@@ -74,7 +74,7 @@ func Steps(plan *runtime.Plan) (steps []Step, diags hcl.Diagnostics) {
 			step.Reasons = []string{"the same as " + running[node.Key]}
 		case node.Runs():
 			running[node.Key] = node.Address
-			step.Action, step.Reasons, step.Chosen = Run, reasons[node.Address], node.Description.Chosen
+			step.Action, step.Reasons, step.Chosen = Run, append(reasons[node.Address], plan.Obstacle(node)...), node.Description.Chosen
 		}
 		steps = append(steps, step)
 	}
