@@ -3,6 +3,7 @@ package netcdf
 import (
 	"bytes"
 	"io"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -82,4 +83,39 @@ func TestDamageIsRefused(t *testing.T) {
 
 func FuzzParse(f *testing.F) {
 	formattest.Fuzz(f, Parse, formattest.Encode(f, Write), formattest.Encode(f, writeLarge))
+}
+
+// meter counts the bytes read.
+type meter struct {
+	io.ReaderAt
+	bytes int
+}
+
+func (m *meter) ReadAt(into []byte, offset int64) (int, error) {
+	m.bytes += len(into)
+	return m.ReaderAt.ReadAt(into, offset)
+}
+
+func TestAWindowReadsOnlyWhatItNeeds(t *testing.T) {
+	folder := t.TempDir()
+	formattest.Run(t, folder, "generate_large.py")
+	for _, name := range []string{"classic.nc", "chunked.nc"} {
+		data, err := os.ReadFile(filepath.Join(folder, name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		m := &meter{ReaderAt: bytes.NewReader(data)}
+		file, err := Parse(formats.NewSource(m, int64(len(data))))
+		if err != nil {
+			t.Fatal(err)
+		}
+		got := formattest.Read(t, file, "count", []formats.Span{{Start: 700, End: 702}, {Start: 5, End: 6}, {Start: 0, End: 2}})
+		formattest.Same(t, got, plugins.NewVariable("count", nil, []int{2, 1, 2}, []float64{1750250, 1750251, 1752750, 1752751}), 0)
+		if m.bytes > len(data)/50 {
+			t.Errorf("%d of the %d bytes of %s were read", m.bytes, len(data), name)
+		}
+		if formattest.ReadAll(t, Parse, data[:len(data)-1]) == nil {
+			t.Errorf("%s was accepted without its last byte", name)
+		}
+	}
 }

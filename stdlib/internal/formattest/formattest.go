@@ -212,12 +212,14 @@ func ReadAll(t testing.TB, parse formats.Parser, data []byte) error {
 }
 
 // Fuzz checks that no input makes the parser panic or give a malformed variable. Its seeds are the given ones
-// and, while fuzzing, the smaller files that the package's generate.py writes.
+// and, while fuzzing, the smaller files that the package's generating scripts write.
 func Fuzz(f *testing.F, parse formats.Parser, seeds ...[]byte) {
-	if _, err := os.Stat("testdata/generate.py"); err == nil && flag.Lookup("test.fuzz").Value.String() != "" &&
-		flag.Lookup("test.fuzzworker").Value.String() != "true" {
+	if flag.Lookup("test.fuzz").Value.String() != "" && flag.Lookup("test.fuzzworker").Value.String() != "true" {
 		folder := f.TempDir()
-		Run(f, folder, "generate.py")
+		scripts, _ := filepath.Glob("testdata/generate*.py")
+		for _, script := range scripts {
+			Run(f, folder, filepath.Base(script))
+		}
 		paths, _ := filepath.Glob(filepath.Join(folder, "*"))
 		for _, path := range paths {
 			if data, err := os.ReadFile(path); err == nil && len(data) < 1<<16 && filepath.Ext(path) != ".expected" {
