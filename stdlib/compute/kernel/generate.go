@@ -1,0 +1,242 @@
+package kernel
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// generator turns steps into one function of machine code.
+type generator struct {
+	x86
+	size       int // of an element, in bytes
+	constants  []uint64
+	constantAt map[uint64]int
+	spillSlots int
+}
+
+func newGenerator(backend Backend, size int) *generator {
+	return &generator{x86: x86{evex: backend == AVX512, double: size == 8}, size: size, constantAt: map[uint64]int{}}
+}
+
+func (g *generator) lanes() int { return g.vectorBytes() / g.size }
+
+func (g *generator) program(steps []Step) (err error) {
+	for _, step := range steps {
+		var length int
+		switch step := step.(type) {
+		case Map:
+			length, err = step.Cols, g.elementwise(step)
+		case Product:
+			length = step.N
+			g.product(step)
+		case Outer:
+			length, err = step.K, g.outer(step)
+		}
+		if length%Pad != 0 {
+			return fmt.Errorf("a kernel's vectorised length must be a multiple of %d, not %d", Pad, length)
+		} else if err != nil {
+			return err
+		}
+	}
+	g.ret()
+	return nil
+}
+
+// stream is the matrices that one address register can walk through together.
+type stream struct{ base, rowStride int }
+
+var cursorRegisters = []general{rdx, rbx, rsi, r8, r9, r10, r11, r12, r13, r15}
+
+// elementwise emits a Map. It works on as many vectors at once as the registers
+// hold, since one vector's chain of dependent instructions would leave the processor waiting.
+func (g *generator) elementwise(m Map) error {
+	body := lower(m, g.double)
+	streams := []stream{{constantBase, 0}, {spillBase, 0}}
+	for _, in := range body {
+		if s := (stream{in.ref.Base, in.ref.RowStride}); in.touchesMemory() && !slices.Contains(streams, s) {
+			streams = append(streams, s)
+		}
+	}
+	if len(streams) > len(cursorRegisters) {
+		return errors.New("a kernel's matrices have too many different bases and strides")
+	}
+	for i, s := range streams {
+		g.point(cursorRegisters[i], s.base, 0)
+	}
+	vectors, start := m.Cols/g.lanes(), len(g.code)
+	for _, copies := range []int{4, 2, 1} {
+		if vectors%copies != 0 {
+			continue
+		}
+		a := newAllocator(g, streams, interleave(body, copies, g.lanes()))
+		g.code = g.code[:start]
+		g.loop(rcx, m.Rows, 1, func() {
+			g.loop(rax, vectors/copies, copies*g.vectorBytes(), a.emit)
+			for i, s := range streams {
+				g.advance(cursorRegisters[i], s.rowStride*g.size)
+			}
+		})
+		if a.slots == 0 || copies == 1 {
+			g.spillSlots = max(g.spillSlots, a.slots)
+			break
+		}
+	}
+	return nil
+}
+
+func (in *instruction) touchesMemory() bool {
+	return in.op == opLoad || in.op == opStore || in.op == opAccumulate
+}
+
+// interleave repeats each instruction for several neighbouring vectors. What is the same for all is done once.
+func interleave(body []instruction, copies, lanes int) []instruction {
+	var out []instruction
+	add := func(in instruction) value {
+		out = append(out, in)
+		return value(len(out) - 1)
+	}
+	renamed := make([][]value, len(body))
+	for i, original := range body {
+		if original.op == opAccumulate {
+			total := renamed[original.args[0]][0]
+			for _, next := range renamed[original.args[0]][1:] {
+				total = add(instruction{op: opAdd, arity: 2, args: [4]value{total, next}})
+			}
+			original.args[0] = total
+			add(original)
+			continue
+		}
+		uniform := !original.touchesMemory() || original.op == opLoad && original.ref.Broadcast
+		for _, arg := range original.operands() {
+			uniform = uniform && renamed[arg][0] == renamed[arg][copies-1]
+		}
+		for c := range copies {
+			if c > 0 && uniform {
+				renamed[i] = append(renamed[i], renamed[i][0])
+				continue
+			}
+			in := original
+			for j, arg := range original.operands() {
+				in.args[j] = renamed[arg][c]
+			}
+			in.ref.Offset += c * lanes
+			renamed[i] = append(renamed[i], add(in))
+		}
+	}
+	return out
+}
+
+// blocks splits rows into the fewest blocks of at most the given height, as evenly as it can, and emits a loop for each height.
+func (g *generator) blocks(counter general, rows, most int, body func(height int)) {
+	count := (rows + most - 1) / most
+	low, taller := rows/count, rows%count
+	g.loop(counter, taller, 1, func() { body(low + 1) })
+	g.loop(counter, count-taller, 1, func() { body(low) })
+}
+
+// product keeps a block of C in registers, and adds to it one column of A times one row of B at a time.
+func (g *generator) product(p Product) {
+	const a, b, c = rdx, rbx, rsi
+	vectors, width := p.N/g.lanes(), g.registers()/8
+	for vectors%width != 0 {
+		width--
+	}
+	bytes, rowOfA, colOfA, rowOfB, rowOfC := g.vectorBytes(), p.A.RowStride*g.size, p.AColStride*g.size, p.B.RowStride*g.size, p.C.RowStride*g.size
+	g.point(b, p.B.Base, p.B.Offset*g.size)
+	g.point(c, p.C.Base, p.C.Offset*g.size)
+	g.loop(r8, vectors/width, 1, func() {
+		g.point(a, p.A.Base, p.A.Offset*g.size)
+		g.blocks(rcx, p.M, min(12, (g.registers()-width-1)/width), func(height int) {
+			sum := func(i, j int) vector { return vector(width + 1 + i*width + j) }
+			factor := vector(width)
+			for k := range height * width {
+				g.zero(sum(0, k))
+			}
+			g.loop(rax, p.K, 1, func() {
+				for j := range width {
+					g.load(vector(j), memory(b, j*bytes))
+				}
+				for i := range height {
+					g.broadcast(factor, memory(a, i*rowOfA))
+					for j := range width {
+						g.fused(opMulAdd, sum(i, j), factor, vector(j), sum(i, j))
+					}
+				}
+				g.advance(a, colOfA)
+				g.advance(b, rowOfB)
+			})
+			for k := range height * width {
+				g.store(memory(c, k/width*rowOfC+k%width*bytes), sum(0, k))
+			}
+			g.advance(a, height*rowOfA-p.K*colOfA)
+			g.advance(b, -p.K*rowOfB)
+			g.advance(c, height*rowOfC)
+		})
+		g.advance(b, width*bytes)
+		g.advance(c, width*bytes-p.M*rowOfC)
+	})
+}
+
+// outerCols is how many columns of an Outer's result are summed together.
+const outerCols = 4
+
+// outer takes a block of dot products at once, each spread over the lanes of a register, and then folds the lanes.
+func (g *generator) outer(o Outer) error {
+	const a, b, c = rdx, rbx, rsi
+	for i := range o.A {
+		if o.A[i].Base != o.A[0].Base || o.A[i].RowStride != o.A[0].RowStride || o.B[i].Base != o.B[0].Base || o.B[i].RowStride != o.B[0].RowStride {
+			return errors.New("the terms of an outer product differ in base or stride")
+		}
+	}
+	rowOfA, rowOfB, rowOfC := o.A[0].RowStride*g.size, o.B[0].RowStride*g.size, o.C.RowStride*g.size
+	g.point(a, o.A[0].Base, 0)
+	g.point(c, o.C.Base, o.C.Offset*g.size)
+	g.blocks(rcx, o.M, (g.registers()-1)/(outerCols+1), func(height int) {
+		right := vector(height) // the registers below it hold the left factors
+		sum := func(i, j int) vector { return vector(height + 1 + i*outerCols + j) }
+		block := func(cols int) {
+			for k := range height * outerCols {
+				g.zero(sum(0, k))
+			}
+			g.loop(rax, o.K/g.lanes(), g.vectorBytes(), func() {
+				for term := range o.A {
+					for i := range height {
+						g.load(vector(i), memory(a, o.A[term].Offset*g.size+i*rowOfA).indexed(rax))
+					}
+					for j := range cols {
+						g.load(right, memory(b, o.B[term].Offset*g.size+j*rowOfB).indexed(rax))
+						for i := range height {
+							g.fused(opMulAdd, sum(i, j), vector(i), right, sum(i, j))
+						}
+					}
+				}
+			})
+			for i := range height {
+				g.foldRow(memory(c, i*rowOfC), sum(i, 0), right)
+			}
+			g.advance(b, cols*rowOfB)
+			g.advance(c, cols*g.size)
+		}
+		g.point(b, o.B[0].Base, 0)
+		g.loop(r8, o.N/outerCols, 1, func() { block(outerCols) })
+		if o.N%outerCols != 0 {
+			block(o.N % outerCols)
+		}
+		g.advance(a, height*rowOfA)
+		g.advance(c, height*rowOfC-o.N*g.size)
+	})
+	return nil
+}
+
+// foldRow adds the totals of four consecutive registers to four consecutive elements.
+func (g *generator) foldRow(to operand, first, scratch vector) {
+	g.pairSums(first, first+1, scratch, g.double)
+	g.pairSums(first+2, first+3, scratch, g.double)
+	if g.double {
+		g.addQuarters(memory(to.base, to.displacement+16), first+2, scratch)
+	} else {
+		g.pairSums(first, first+2, scratch, true)
+	}
+	g.addQuarters(to, first, scratch)
+}

@@ -1,0 +1,151 @@
+package kernel
+
+import (
+	"fmt"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"unsafe"
+)
+
+// Float is a precision.
+type Float interface{ float32 | float64 }
+
+// Backend is a way of running kernels.
+type Backend string
+
+// The back ends.
+const (
+	AVX512      Backend = "avx512"
+	AVX2        Backend = "avx2"
+	Interpreter Backend = "interpreter"
+)
+
+// Available lists the back ends that work on this machine, the fastest first.
+var Available = sync.OnceValue(func() []Backend {
+	native := nativeBackends()
+	if len(native) > 0 {
+		// Some systems forbid executable memory.
+		probe, err := mapExecutable([]byte{0})
+		if err != nil {
+			return []Backend{Interpreter}
+		}
+		unmapExecutable(probe)
+	}
+	return append(native, Interpreter)
+})
+
+// Default is the fastest available back end, or the one that THALWEG_BACKEND names if that is available.
+var Default = sync.OnceValue(func() Backend {
+	if wanted := Backend(os.Getenv("THALWEG_BACKEND")); slices.Contains(Available(), wanted) {
+		return wanted
+	}
+	return Available()[0]
+})
+
+// Options say how to compile.
+type Options struct {
+	// Backend is Default if empty.
+	Backend Backend
+	// FlushSubnormals lets machine code treat subnormal numbers as zero. Some processors are very slow on them.
+	FlushSubnormals bool
+}
+
+// Kernel is a compiled sequence of steps. It is safe for concurrent use.
+type Kernel[T Float] struct {
+	// lengths are the least lengths of the bases.
+	lengths     []int
+	interpreted *sync.Pool // of functions, which each have their own working memory
+
+	code      []byte
+	constants []uint64
+	spills    *sync.Pool // of *[]T, if registers ran out
+	flush     bool
+}
+
+// The machine code finds its own constants and spill area after the caller's bases.
+const (
+	constantBase = MaxBases + iota
+	spillBase
+	tableLength
+)
+
+// Compile prepares the steps to run in order. Unless the back end is the
+// interpreter, Map.Cols, Product.N and Outer.K must be multiples of Pad.
+func Compile[T Float](options Options, steps ...Step) (*Kernel[T], error) {
+	k := &Kernel[T]{flush: options.FlushSubnormals}
+	size := int(unsafe.Sizeof(T(0)))
+	var invalid error
+	for _, step := range steps {
+		step.reach(func(ref Ref, rows, cols int) {
+			end := ref.at(rows-1, cols-1) + 1
+			if min(rows, cols) < 1 || min(ref.Base, ref.Offset, ref.RowStride) < 0 || ref.Base >= MaxBases || max(end, rows*ref.RowStride)*size >= 1<<31 {
+				invalid = fmt.Errorf("a kernel cannot address a %d x %d matrix at %+v", rows, cols, ref)
+				return
+			}
+			k.lengths = append(k.lengths, make([]int, max(0, ref.Base+1-len(k.lengths)))...)
+			k.lengths[ref.Base] = max(k.lengths[ref.Base], end)
+		})
+	}
+	if invalid != nil {
+		return nil, invalid
+	}
+	if options.Backend == "" {
+		options.Backend = Default()
+	}
+	if options.Backend == Interpreter {
+		k.interpreted = &sync.Pool{New: func() any { return interpret[T](steps) }}
+		return k, nil
+	}
+	g := newGenerator(options.Backend, size)
+	if err := g.program(steps); err != nil {
+		return nil, err
+	}
+	code, err := mapExecutable(g.code)
+	if err != nil {
+		return nil, fmt.Errorf("mapping machine code: %w", err)
+	}
+	k.code, k.constants = code, g.constants
+	runtime.AddCleanup(k, unmapExecutable, code)
+	if slots := g.spillSlots; slots > 0 {
+		k.spills = &sync.Pool{New: func() any { return new(Aligned[T](slots * Pad)) }}
+	}
+	return k, nil
+}
+
+// Run runs the steps on the given slices. It checks their lengths first, since a fault in machine code would end the process.
+func (k *Kernel[T]) Run(bases ...[]T) {
+	var table [tableLength]unsafe.Pointer
+	for i, length := range k.lengths {
+		if len(bases[i]) < length {
+			panic(fmt.Sprintf("kernel: base %d has %d elements and needs %d", i, len(bases[i]), length))
+		}
+		table[i] = unsafe.Pointer(unsafe.SliceData(bases[i]))
+	}
+	if k.interpreted != nil {
+		run := k.interpreted.Get().(func([MaxBases][]T))
+		var all [MaxBases][]T
+		copy(all[:], bases)
+		run(all)
+		k.interpreted.Put(run)
+		return
+	}
+	table[constantBase] = unsafe.Pointer(unsafe.SliceData(k.constants))
+	if k.spills != nil {
+		area := k.spills.Get().(*[]T)
+		defer k.spills.Put(area)
+		table[spillBase] = unsafe.Pointer(unsafe.SliceData(*area))
+	}
+	call(&k.code[0], &table, k.flush)
+	runtime.KeepAlive(k)
+}
+
+// Aligned allocates zeros that start on a cache line, where vectors load fastest.
+func Aligned[T Float](length int) []T {
+	const line = 64
+	size := int(unsafe.Sizeof(T(0)))
+	buffer := make([]T, length+line/size)
+	skip := int(-uintptr(unsafe.Pointer(&buffer[0]))%line) / size
+	return buffer[skip : skip+length : skip+length]
+}
