@@ -58,8 +58,7 @@ func (p *Problem) tolerant(predicate sym.Expr, face Face) sym.Expr {
 		if value, ok := gap.Value(); ok {
 			return sym.Const(pick(math.Abs(value) <= 1e-9*axis.Length(), 1.0, 0.0)), true
 		}
-		continuous := !slices.ContainsFunc(sym.Order(nil, gap), func(e sym.Expr) bool { return e.Op() == sym.OpFloor || e.Op() >= sym.OpMin && e.Op() != sym.OpPow })
-		return sym.Zero, continuous
+		return sym.Zero, sym.Smooth(gap)
 	}))
 }
 

@@ -138,7 +138,7 @@ func (l *lowering) checkPosed(boundaries []*hclsyntax.Block) {
 				return
 			}
 		}
-		if b.At != nil && slices.ContainsFunc(b.Conditions, func(c Condition) bool { return l.usesNormal(c.Equation) }) {
+		if b.At != nil && slices.ContainsFunc(b.Conditions, func(c Condition) bool { return l.UsesNormal(c.Residual()) }) {
 			l.fail(boundaries[i].DefRange(), "Invalid boundary", "A single point has no normal. Write d(u, x) instead of dn(u).")
 		}
 	}
@@ -154,8 +154,9 @@ func (l *lowering) checkPosed(boundaries []*hclsyntax.Block) {
 	}
 }
 
-func (p *Problem) usesNormal(equation Equation) bool {
-	names := sym.Names(p.Inline(equation.Residual()))
+// UsesNormal reports whether an expression has a meaning only on the boundary.
+func (p *Problem) UsesNormal(e sym.Expr) bool {
+	names := sym.Names(p.Inline(e))
 	return slices.ContainsFunc(p.Domain.Space, func(axis Axis) bool { return slices.Contains(names, Normal(axis.Name).Name()) })
 }
 
@@ -167,7 +168,7 @@ func (p *Problem) checkEquations() error {
 		if nesting(p.Inline(equation.Residual())) > maxOrder {
 			return Errorf(setting, "derivatives go up to order %d", maxOrder)
 		}
-		if setting != "boundary" && p.usesNormal(equation) {
+		if setting != "boundary" && p.UsesNormal(equation.Residual()) {
 			return Errorf(setting, "dn has a meaning only in boundary conditions")
 		}
 		return nil

@@ -1,6 +1,8 @@
 package dsl
 
 import (
+	"fmt"
+	"math"
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl/sym"
@@ -19,6 +21,17 @@ type Axis struct {
 
 // Length is the axis's extent.
 func (a Axis) Length() float64 { return a.High - a.Low }
+
+// Covers reports a value that lies outside the axis by more than float32 data may be off.
+func (a Axis) Covers(values ...float64) error {
+	slack := min(1e-6*a.Length()+1e-7*max(math.Abs(a.Low), math.Abs(a.High)), 1e-3*a.Length())
+	for _, value := range values {
+		if !a.Periodic && (value < a.Low-slack || value > a.High+slack) {
+			return fmt.Errorf("%s = %v lies outside the domain, which runs from %v to %v", a.Name, value, a.Low, a.High)
+		}
+	}
+	return nil
+}
 
 // Domain is a region of space and time.
 type Domain struct {

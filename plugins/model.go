@@ -4,6 +4,8 @@ import (
 	"context"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/dsl/graph"
+	"github.com/thalweg/thalweg/dsl/sym"
 )
 
 // ModelType is a type of model block.
@@ -63,6 +65,10 @@ type Signature struct {
 	Derivatives Derivatives `json:"derivatives,omitempty"`
 	// Layers counts a network's layers of weights.
 	Layers int `json:"layers,omitempty"`
+	// Hidden are the widths of a fully connected network's hidden layers.
+	Hidden []int `json:"hidden,omitempty"`
+	// Domain is set for a model that solves equations, and so has a meaning only there.
+	Domain *dsl.Domain `json:"domain,omitempty"`
 	// Bounds are the parameters that a search may set.
 	Bounds []Bound `json:"bounds,omitempty"`
 }
@@ -87,6 +93,8 @@ type Model interface {
 type FitRequest struct {
 	// Inputs and Targets share their coordinates. Only targets may have gaps.
 	Inputs, Targets *Dataset
+	// InputPorts and TargetPorts tell the inputs and targets from their coordinates.
+	InputPorts, TargetPorts []Port
 	// Weights is nil, or lies over the dimensions of the targets.
 	Weights *Variable
 	Seed    int
@@ -105,12 +113,59 @@ type Parametric interface {
 	SetParameters(ctx context.Context, parameters *Dataset) error
 }
 
-// Pullback is a model that gives vector-Jacobian products, so that it can be trained by gradients.
-type Pullback interface {
+// Trainable is a model that can be fitted by gradients, which a Pullback or a Differentiable supplies.
+type Trainable interface {
 	Parametric
-	// Prepare readies an unfitted model for the data, drawing its first parameters and fixing its scalers.
+	// Prepare readies an unfitted model for the data, drawing its first parameters
+	// and fixing its scalers. It leaves a fitted model as it is.
 	Prepare(context.Context, FitRequest) error
+}
+
+// Pullback is a model that gives vector-Jacobian products.
+type Pullback interface {
+	Trainable
 	// Pullback takes the sensitivity of a loss to each output, and gives its
 	// sensitivity to each parameter and each input.
 	Pullback(ctx context.Context, inputs, sensitivity *Dataset) (parameters, toInputs *Dataset, err error)
+}
+
+// Differentiable is a model that can be written into a tensor graph, point by point.
+type Differentiable interface {
+	Trainable
+	// Build gives one per-point row for each output. Each input is such a row,
+	// and each parameter a tensor of the shape that TensorShape gives for it.
+	Build(g *graph.Graph, inputs, parameters map[string]sym.Expr) ([]sym.Expr, error)
+}
+
+// LayerAttr is the attribute of a parameter that says which layer it is in, counting from 1.
+const LayerAttr = "layer"
+
+// TensorShape is a parameter's shape in a graph: its first dimension by all the rest.
+func TensorShape(parameter *Variable) graph.Shape {
+	if len(parameter.Shape) == 0 {
+		return graph.Scalar
+	}
+	return graph.Shape{Rows: parameter.Shape[0], Cols: product(parameter.Shape[1:])}
+}
+
+// Frozen writes a fitted model into a graph with its parameters as constants and its inputs as the graph's.
+func Frozen(ctx context.Context, g *graph.Graph, model Differentiable) ([]sym.Expr, error) {
+	values, err := model.Parameters(ctx)
+	if err != nil {
+		return nil, err
+	}
+	parameters := map[string]sym.Expr{}
+	for _, v := range values.Variables {
+		parameters[v.Name] = g.Constant(TensorShape(v), v.Values)
+	}
+	return model.Build(g, GraphInputs(g, model.Signature().Inputs), parameters)
+}
+
+// GraphInputs declares an input of the graph for each port.
+func GraphInputs(g *graph.Graph, ports []Port) map[string]sym.Expr {
+	inputs := map[string]sym.Expr{}
+	for _, port := range ports {
+		inputs[port.Name] = g.Input(port.Name)
+	}
+	return inputs
 }

@@ -4,14 +4,18 @@ package stdlib
 import (
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/catchments"
+	"github.com/thalweg/thalweg/stdlib/compute/kernel"
 	"github.com/thalweg/thalweg/stdlib/derive"
 	"github.com/thalweg/thalweg/stdlib/export"
 	"github.com/thalweg/thalweg/stdlib/file"
 	"github.com/thalweg/thalweg/stdlib/grid"
 	"github.com/thalweg/thalweg/stdlib/metric"
+	"github.com/thalweg/thalweg/stdlib/nn"
+	"github.com/thalweg/thalweg/stdlib/pinn"
 	"github.com/thalweg/thalweg/stdlib/predict"
 	"github.com/thalweg/thalweg/stdlib/randomfield"
 	"github.com/thalweg/thalweg/stdlib/sample"
+	"github.com/thalweg/thalweg/stdlib/train"
 )
 
 // Types are the built-in stages and models.
@@ -26,9 +30,12 @@ func Types() []plugins.Type {
 		sample.Split{},
 		randomfield.Stage{},
 		export.Stage{},
+		nn.MLP{},
+		pinn.Stage{},
 		predict.Stage{},
+		train.Stage{},
 	}, metric.Types()...)
 }
 
 // Backend names the instruction set that the built-in types compute with.
-func Backend() string { return "interpreter" }
+func Backend() string { return string(kernel.Default()) }

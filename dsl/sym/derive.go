@@ -162,3 +162,37 @@ func Terms(e Expr) []Expr {
 	}
 	return terms
 }
+
+// Linear reports whether e is a sum of the given variables and derivatives, each
+// times something free of them all, plus something free of them all.
+func Linear(e Expr, leaves ...Expr) bool {
+	const nonlinear = 2
+	degree := map[Expr]int{}
+	for _, node := range Order(isLeaf, e) {
+		if isLeaf(node) {
+			degree[node] = int(truth(slices.Contains(leaves, node)))
+			continue
+		}
+		a, b, c := degree[node.Arg(0)], degree[node.Arg(1)], degree[node.Arg(2)]
+		switch node.Op() {
+		case OpNeg, OpAdd, OpSub:
+			degree[node] = max(a, b)
+		case OpMul:
+			degree[node] = min(a+b, nonlinear)
+		case OpDiv:
+			degree[node] = max(a, nonlinear*min(b, 1))
+		case OpWhere:
+			degree[node] = max(nonlinear*min(a, 1), b, c)
+		default:
+			degree[node] = nonlinear * min(a+b, 1)
+		}
+	}
+	return degree[e] < nonlinear
+}
+
+// Smooth reports whether e is built only from operations that have no step or kink.
+func Smooth(e Expr) bool {
+	return !slices.ContainsFunc(Order(nil, e), func(node Expr) bool {
+		return slices.Contains([]Op{OpAbs, OpFloor, OpMin, OpMax, OpLess, OpLessEq, OpEqual, OpWhere}, node.Op())
+	})
+}

@@ -130,10 +130,5 @@ func within(coordinate *plugins.Variable, axis dsl.Axis, units string) (*plugins
 		return nil, err
 	}
 	converted.Units = cmp.Or(units, converted.Units)
-	for _, value := range converted.Header().Range {
-		if slack := 1e-6 * axis.Length(); !axis.Periodic && (value < axis.Low-slack || value > axis.High+slack) {
-			return nil, fmt.Errorf("%s = %v lies outside the domain, which runs from %v to %v", axis.Name, value, axis.Low, axis.High)
-		}
-	}
-	return converted, nil
+	return converted, axis.Covers(converted.Header().Range...)
 }

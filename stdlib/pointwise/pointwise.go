@@ -2,14 +2,17 @@
 package pointwise
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/dsl/graph"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/compute"
 )
 
 // Describe checks an expression in the given setting against a dataset or its header, and gives the header of its value.
@@ -76,14 +79,16 @@ func Evaluate(name string, e sym.Expr, dataset *plugins.Dataset) (*plugins.Varia
 	for i, used := range names {
 		columns[i] = dataset.Variable(used).Broadcast(value.Dims, value.Shape).Values
 	}
-	value.Values = make([]float64, value.Size())
-	tape, point := sym.NewTape(sym.Vars(names...), e), make([]float64, len(names))
-	for at := range value.Values {
-		for i, column := range columns {
-			point[i] = column[at]
-		}
-		value.Values[at] = tape.Eval(point...)[0]
+	g, inputs, pool := graph.New(), map[string][]float64{}, compute.NewPool(func() int { return 1 })
+	for i, used := range names {
+		g.Input(used)
+		inputs[used] = columns[i]
 	}
+	results, err := compute.Columns(context.Background(), pool, g, value.Size(), inputs, e)
+	if err != nil {
+		return nil, err
+	}
+	value.Values = results[0]
 	for at, number := range value.Values {
 		if slices.ContainsFunc(columns, func(column []float64) bool { return math.IsNaN(column[at]) }) {
 			value.Values[at] = math.NaN()

@@ -65,10 +65,27 @@ func Inputs(ports []plugins.Port, data *plugins.Dataset) (*plugins.Dataset, erro
 	return inputs, nil
 }
 
+// Within refuses inputs, or their header, that reach outside the domain of a model that has one.
+func Within(domain *dsl.Domain, inputs *plugins.Dataset) error {
+	if domain == nil {
+		return nil
+	}
+	for _, axis := range domain.Axes() {
+		v := inputs.Variable(axis.Name)
+		if err := cmp.Or(axis.Covers(v.Range...), axis.Covers(v.Values...)); err != nil {
+			return dsl.Errorf("data", "%v. The equations are solved only there", err)
+		}
+	}
+	return nil
+}
+
 func notFinite(value float64) bool { return math.IsNaN(value) || math.IsInf(value, 0) }
 
 // Run predicts, and checks that each output is finite and lies over the dimensions of the inputs.
 func Run(ctx context.Context, model plugins.Model, inputs *plugins.Dataset) (*plugins.Dataset, error) {
+	if err := Within(model.Signature().Domain, inputs); err != nil {
+		return nil, err
+	}
 	outputs, err := model.Predict(ctx, inputs)
 	if err != nil {
 		return nil, err

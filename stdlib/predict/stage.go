@@ -39,7 +39,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	for _, port := range signature.Outputs {
 		outputs.Set(&plugins.Variable{Name: port.Name, Dims: dims, Shape: shape, Units: port.Units})
 	}
-	return &plugins.Description{Dataset: located(outputs, data, dims), Threads: plugins.AllThreads}, periodErr
+	return &plugins.Description{Dataset: located(outputs, data, dims), Threads: plugins.AllThreads}, errors.Join(periodErr, Within(signature.Domain, inputs))
 }
 
 // located adds the data's own coordinates, in its own units, so that the outputs line up with it.

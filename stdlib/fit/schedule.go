@@ -1,0 +1,101 @@
+// Package fit is the one training loop that every stage fitted by gradients uses.
+package fit
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/stdlib/compute"
+	"github.com/thalweg/thalweg/stdlib/compute/kernel"
+)
+
+// The optimisers.
+const (
+	Adam    = "adam"
+	LBFGS   = "lbfgs"
+	Broyden = "broyden"
+)
+
+// Sizes, in parameters, up to which Broyden's dense matrix is the default and is allowed.
+const (
+	denseByDefault = 5000
+	denseLimit     = 30000
+)
+
+// Optimizer is the `optimizer` block.
+var Optimizer = dsl.Nested{Name: "optimizer", Label: "method", Choices: []string{Adam, LBFGS, Broyden},
+	Doc: "One phase of training; several run in order. `broyden` is self-scaled Broyden, which keeps a dense matrix and is by far the most accurate.",
+	Attributes: []dsl.Attribute{
+		{Name: "steps", Type: dsl.Integer, Min: new(0.0), Doc: "Take this many steps. Without it, go on while it pays, up to a limit that `plan` shows."},
+		{Name: "rate", Type: dsl.Number, Min: new(0.0), Doc: "Adam's learning rate. Without it, the rate starts at 0.003 and falls to a hundredth of that."},
+		{Name: "final_rate", Type: dsl.Number, Min: new(0.0), Doc: "The rate at the last step, reached along a cosine. By default a given `rate` stays as it is."},
+	}}
+
+// Precision is the `precision` attribute.
+var Precision = dsl.Attribute{Name: "precision", Type: dsl.String, Default: "float64", Choices: []string{"float64", "float32"},
+	Doc: "The arithmetic of training. `float32` is twice as fast, and stops near three digits."}
+
+// Layers is the `layers` attribute.
+var Layers = dsl.Attribute{Name: "layers", Type: dsl.ListOf(dsl.Integer), Min: new(1.0), Doc: "Train only these layers, counted from 1, and leave the rest as they are."}
+
+// Options gives the engine's options for training.
+func Options(settings *dsl.Settings) compute.Options {
+	return compute.Options{Single: settings.Text("precision") == "float32", Options: kernel.Options{FlushSubnormals: true}}
+}
+
+// Phase is a run of one optimiser.
+type Phase struct {
+	Method string
+	Steps  int
+	// Patient phases end early when the score stops improving.
+	Patient         bool
+	Rate, FinalRate float64
+}
+
+// Schedule is the phases of a training run.
+type Schedule []Phase
+
+// ScheduleOf reads the `optimizer` blocks, or chooses them for a model with that many parameters.
+func ScheduleOf(settings *dsl.Settings, parameters int) (Schedule, error) {
+	blocks := settings.Blocks("optimizer")
+	if blocks == nil {
+		blocks = []*dsl.Settings{dsl.NewSettings("method", Adam, "steps", 1000.0), dsl.NewSettings("method", Broyden)}
+		if parameters > denseByDefault {
+			blocks = []*dsl.Settings{dsl.NewSettings("method", Adam, "steps", 5000.0), dsl.NewSettings("method", LBFGS)}
+		}
+	}
+	var schedule Schedule
+	var errs []error
+	for _, block := range blocks {
+		phase := Phase{Method: block.Text("method"), Steps: 15000, Patient: !block.Has("steps"), Rate: 3e-3, FinalRate: 3e-5}
+		if block.Has("steps") {
+			phase.Steps = block.Int("steps")
+		}
+		if block.Has("rate") {
+			phase.Rate, phase.FinalRate = block.Number("rate"), block.Number("rate")
+		}
+		if block.Has("final_rate") {
+			phase.FinalRate = block.Number("final_rate")
+		}
+		if phase.Method != Adam && (block.Has("rate") || block.Has("final_rate")) {
+			errs = append(errs, dsl.Errorf("optimizer", "%s finds its own step lengths, so it takes no rate", phase.Method))
+		}
+		if phase.Method == Broyden && parameters > denseLimit {
+			errs = append(errs, dsl.Errorf("optimizer", "broyden keeps a matrix of all pairs of parameters, and takes at most %d; this model has %d. Use lbfgs", denseLimit, parameters))
+		}
+		schedule = append(schedule, phase)
+	}
+	return schedule, errors.Join(errs...)
+}
+
+func (s Schedule) String() string {
+	parts := make([]string, len(s))
+	for i, phase := range s {
+		if parts[i] = fmt.Sprintf("%s for %d steps", phase.Method, phase.Steps); phase.Patient {
+			parts[i] += " at most"
+		}
+	}
+	return strings.Join(parts, ", then ")
+}

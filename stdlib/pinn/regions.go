@@ -1,0 +1,166 @@
+package pinn
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/dsl/sym"
+)
+
+// place says which part of the domain a patch is.
+type place int
+
+const (
+	interior place = iota
+	boundary
+	initial
+	observed
+)
+
+// patch is a part of the domain: the whole, a face or a piece of one, the first time, or a pinned point.
+type patch struct {
+	place place
+	name  string
+	// fixed gives the coordinates that do not vary on it, by axis.
+	fixed map[int]float64
+	// holds is not zero at its points.
+	holds sym.Expr
+}
+
+// rule is an equation or a condition on a patch.
+type rule struct {
+	patch
+	// field is the one that a condition belongs to.
+	field string
+	// label is how the rule is written.
+	label string
+	// residual is zero where the rule holds. It is an expression of the coordinates and of the fields' derivatives.
+	residual sym.Expr
+}
+
+func (r rule) String() string { return r.label + r.name }
+
+// rulesOf lists everything that the solution must satisfy.
+func rulesOf(p *dsl.Problem) (rules []rule) {
+	for _, equation := range p.Equations {
+		rules = append(rules, rule{patch: patch{holds: sym.One}, label: "the equation " + equation.String(), residual: p.Expand(equation.Residual())})
+	}
+	add := func(on patch, condition dsl.Condition, residual sym.Expr) {
+		rules = append(rules, rule{on, condition.Field, "the condition " + condition.String(), residual})
+	}
+	for _, face := range p.Domain.Faces() {
+		for i, b := range p.Boundaries {
+			for _, condition := range b.Conditions {
+				if holds := p.Holds(i, condition.Field, face); holds != sym.Zero {
+					on := patch{boundary, " on " + face.Name, map[int]float64{face.Axis: face.At}, holds}
+					add(on, condition, p.OnSide(face, p.Expand(condition.Residual())))
+				}
+			}
+		}
+	}
+	for _, b := range p.Boundaries {
+		for _, condition := range b.Conditions {
+			if b.At != nil {
+				add(patch{boundary, fmt.Sprint(" at ", b.At), maps.Collect(slices.All(b.At)), sym.One}, condition, p.Expand(condition.Residual()))
+			}
+		}
+	}
+	for _, condition := range p.Initial {
+		add(patch{initial, " at the start", map[int]float64{len(p.Domain.Space): p.Domain.Time.Low}, sym.One}, condition, p.Expand(condition.Residual()))
+	}
+	return rules
+}
+
+// points are columns of coordinates, by axis, followed by any measured values.
+type points [][]float64
+
+func (p points) count() int { return len(p[0]) }
+
+func (p points) at(i int, point []float64) []float64 {
+	for j, column := range p {
+		point[j] = column[i]
+	}
+	return point
+}
+
+func (p points) append(point []float64) {
+	for j := range p {
+		p[j] = append(p[j], point[j])
+	}
+}
+
+// maxRejections bounds the tries for each point of a patch that is a small piece of its face.
+const maxRejections = 5000
+
+// draw appends count evenly spread points of the patch: just one if it is a point, and none if it is empty.
+func (pa patch) draw(domain *dsl.Domain, count int, rng *rand.Rand, into points) {
+	axes := domain.Axes()
+	point := make([]float64, len(axes))
+	var free []dsl.Axis
+	var positions []int
+	var shift []float64
+	for j, axis := range axes {
+		var fixed bool
+		if point[j], fixed = pa.fixed[j]; !fixed {
+			free, positions, shift = append(free, axis), append(positions, j), append(shift, rng.Float64())
+		}
+	}
+	if free == nil {
+		count = 1
+	}
+	next, tape := dsl.Spread(free, shift), sym.NewTape(sym.Vars(domain.Coordinates()...), pa.holds)
+	for tries := maxRejections * count; count > 0 && tries > 0; tries-- {
+		next(shift)
+		for i, j := range positions {
+			point[j] = shift[i]
+		}
+		if tape.Eval(point...)[0] != 0 {
+			into.append(point)
+			count--
+		}
+	}
+}
+
+// probe gives a fixed set of points of a patch, for looking at the problem before training.
+func (pa patch) probe(domain *dsl.Domain, count int) points {
+	into := make(points, len(domain.Axes()))
+	pa.draw(domain, count, rand.New(rand.NewPCG(0, 0)), into)
+	return into
+}
+
+// region is patches that have the same residuals, and so share a compiled program.
+type region struct {
+	place   place
+	patches []patch
+	// rules are those of the first patch.
+	rules []rule
+	// measured, if set, are the points of a region of data.
+	measured points
+}
+
+// regionsOf groups the rules, the interior first.
+func regionsOf(rules []rule) (regions []*region) {
+	var each []*region
+	for _, r := range rules {
+		i := slices.IndexFunc(each, func(g *region) bool { return g.patches[0].name == r.name && g.patches[0].holds == r.holds })
+		if i < 0 {
+			i, each = len(each), append(each, &region{place: r.place, patches: []patch{r.patch}})
+		}
+		each[i].rules = append(each[i].rules, r)
+	}
+	for _, g := range each {
+		i := slices.IndexFunc(regions, func(other *region) bool {
+			return other.place == g.place && len(other.patches[0].fixed) == len(g.patches[0].fixed) &&
+				slices.EqualFunc(other.rules, g.rules, func(a, b rule) bool { return a.residual == b.residual })
+		})
+		if i < 0 {
+			regions = append(regions, g)
+		} else {
+			regions[i].patches = append(regions[i].patches, g.patches[0])
+		}
+	}
+	return regions
+}

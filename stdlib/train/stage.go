@@ -1,0 +1,223 @@
+// Package train fits any model to data: by gradients in the common loop, or by the model's own rule.
+package train
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/compute"
+	"github.com/thalweg/thalweg/stdlib/fit"
+	"github.com/thalweg/thalweg/stdlib/nn"
+	"github.com/thalweg/thalweg/stdlib/period"
+	"github.com/thalweg/thalweg/stdlib/pointwise"
+	"github.com/thalweg/thalweg/stdlib/predict"
+)
+
+// Stage is the train block.
+type Stage struct{}
+
+// Schema implements plugins.Type.
+func (Stage) Schema() *dsl.Schema {
+	return &dsl.Schema{Kind: "train", Doc: "A model fitted to data. The loss is the weighted mean squared error of each target over its variance. " +
+		"Its values are `loss`, `validation_loss`, `count`, `steps` and `stopped`, and its variable is `history`.",
+		Attributes: []dsl.Attribute{
+			{Name: "model", Type: dsl.Model, Required: true, Doc: "The model, or a fitted stage to go on from, whose scalers are then kept."},
+			{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The dataset, or a list of them, that holds the inputs and targets."},
+			{Name: "targets", Type: dsl.ListOf(dsl.String), Doc: "The variables to fit. By default, the model's outputs. Gaps in them are skipped."},
+			{Name: "weights", Type: dsl.Expression, Doc: "How much each point counts, as an expression of the data's variables."},
+			period.Setting,
+			{Name: "validation", Type: dsl.Any, Doc: "What decides when to stop and which weights to keep: a share of the points to hold out, a period to hold out, or another dataset. " +
+				"By default a tenth is held out, if there are at least 50 points."},
+			{Name: "batch", Type: dsl.Integer, Default: 1024.0, Min: new(1.0), Doc: "About how many points a step of Adam sees. The other optimisers see 16 times as many."},
+			fit.Layers, fit.Precision, dsl.Seed,
+		},
+		Blocks: []dsl.Nested{fit.Optimizer},
+	}
+}
+
+// portsOf settles what a model reads and is fitted to, in the model's units or else the data's.
+func portsOf(settings *dsl.Settings, model *plugins.Signature, data *plugins.Dataset) (inputs, targets []plugins.Port, err error) {
+	var errs []error
+	inputs, targets = slices.Clone(model.Inputs), slices.Clone(model.Outputs)
+	if settings.Has("targets") {
+		targets = plugins.Ports(settings.Texts("targets")...)
+	}
+	for i, target := range targets {
+		if j := slices.Index(plugins.PortNames(model.Outputs), target.Name); j >= 0 {
+			targets[i] = model.Outputs[j]
+		} else if len(model.Outputs) > 0 {
+			errs = append(errs, dsl.NoSuch("targets", settings.Ref("model").String(), "output", target.Name, plugins.PortNames(model.Outputs)))
+		}
+	}
+	if len(targets) == 0 {
+		return nil, nil, dsl.Errorf("targets", "say what to fit, with targets = [...] here or outputs = [...] on the model")
+	}
+	if !model.Ready && len(targets) < len(model.Outputs) {
+		errs = append(errs, dsl.Errorf("targets", "%s gives %s, and a first fit needs them all as targets", settings.Ref("model"), dsl.Listing(plugins.PortNames(model.Outputs))))
+	}
+	bound, err := predict.Bind("targets", targets, data)
+	if err = errors.Join(append(errs, err)...); err != nil {
+		return nil, nil, err
+	}
+	if len(inputs) == 0 {
+		for _, v := range bound.Variables[len(targets):] {
+			if !v.IsText && len(v.Dims) > 0 {
+				inputs = append(inputs, plugins.Port{Name: v.Name})
+			}
+		}
+	}
+	if len(inputs) == 0 {
+		return nil, nil, dsl.Errorf("model", "the targets have no coordinates, so say what the model reads, with inputs = [...]")
+	}
+	if bound, err = predict.Bind("data", slices.Concat(inputs, targets), data); err != nil {
+		return nil, nil, err
+	}
+	for _, ports := range [][]plugins.Port{inputs, targets} {
+		for i := range ports {
+			ports[i].Units = cmp.Or(ports[i].Units, bound.Variable(ports[i].Name).Units)
+		}
+	}
+	return inputs, targets, checkDims(bound, inputs, targets)
+}
+
+// checkDims refuses inputs that would be paired with every value of a target, instead of with their own.
+func checkDims(data *plugins.Dataset, inputs, targets []plugins.Port) error {
+	for _, target := range targets {
+		for _, input := range inputs {
+			if x, y := data.Variable(input.Name), data.Variable(target.Name); !plugins.Subset(x.Dims, y.Dims) {
+				return dsl.Errorf("data", "the input %s lies over %v, but the target %s over %v. Values are matched by the names of their dimensions, so name them alike", x.Name, x.Dims, y.Name, y.Dims)
+			}
+		}
+	}
+	return nil
+}
+
+// Describe implements plugins.Type.
+func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
+	settings := request.Settings
+	model := request.Model(settings.Ref("model"))
+	all := request.Dataset(settings.Refs("data")...)
+	data, periodErr := period.Describe(settings, all)
+	inputs, targets, err := portsOf(settings, model, data)
+	if err != nil {
+		return nil, errors.Join(periodErr, err)
+	}
+	fitted := *model
+	if fitted.Ready = true; !model.Ready {
+		fitted.Inputs, fitted.Outputs = inputs, targets
+	}
+	description := fit.Describe(&plugins.Description{Model: &fitted, Values: []string{"validation_loss", "count"}})
+	errs := []error{periodErr, fit.CheckLayers(settings, model), checkValidation(request, all, slices.Concat(inputs, targets))}
+	if settings.Has("weights") {
+		weights, err := pointwise.Describe("weights", "weights", settings.Expr("weights"), data)
+		if errs = append(errs, err); err == nil && !plugins.Subset(weights.Dims, data.Variable(targets[0].Name).Dims) {
+			errs = append(errs, dsl.Errorf("weights", "the weights lie over %v, which the targets do not", weights.Dims))
+		}
+	}
+	switch {
+	case usesOwnRule(settings, model):
+		description.Chosen = []string{"the model's own fitting rule"}
+	case model.Derivatives == plugins.NoDerivatives && model.Fits:
+		errs = append(errs, dsl.Errorf("optimizer", "%s gives no gradients, so only its own rule can fit it: leave out optimizer and layers", settings.Ref("model")))
+	case model.Derivatives == plugins.NoDerivatives:
+		errs = append(errs, dsl.Errorf("model", "%s has neither gradients nor a fitting rule of its own", settings.Ref("model")))
+	default:
+		schedule, err := fit.ScheduleOf(settings, nn.CountWeights(len(inputs), model.Hidden, len(targets)))
+		if errs = append(errs, err); model.Hidden != nil || settings.Has("optimizer") {
+			description.Chosen = []string{schedule.String()}
+		}
+	}
+	description.Chosen = append(description.Chosen, fmt.Sprintf("%s from %s", dsl.Listing(plugins.PortNames(targets)), dsl.Listing(plugins.PortNames(inputs))))
+	return description, errors.Join(errs...)
+}
+
+func usesOwnRule(settings *dsl.Settings, model *plugins.Signature) bool {
+	return model.Fits && !settings.Has("optimizer") && !settings.Has("layers")
+}
+
+// Run implements plugins.Stage.
+func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Result, error) {
+	settings, host := request.Settings, request.Host
+	model, err := host.Model(ctx, settings.Ref("model"))
+	if err != nil {
+		return nil, err
+	}
+	ownRule := usesOwnRule(settings, model.Signature())
+	training, validation, err := loadExamples(settings, host, model.Signature(), !ownRule)
+	if err != nil {
+		return nil, err
+	}
+	var outcome *fit.Outcome
+	if ownRule {
+		outcome, err = byOwnRule(ctx, model.(plugins.Fitter), training, validation)
+	} else {
+		outcome, err = byGradients(ctx, request, model.(plugins.Trainable), training, validation)
+	}
+	if err != nil {
+		return nil, err
+	}
+	result, err := outcome.Result(ctx, model)
+	result.Values["validation_loss"], result.Values["count"] = outcome.Score, float64(training.count())
+	if ownRule {
+		result.Summary = "fitted by its own rule"
+	}
+	result.Summary += fmt.Sprintf("; loss %.3g on %d points", outcome.Loss, training.count())
+	if validation != training {
+		result.Summary += fmt.Sprintf(" and %.3g on %d held out", outcome.Score, validation.count())
+	}
+	if training.gaps > 0 {
+		result.Summary += fmt.Sprintf(", skipping %d gaps", training.gaps)
+	}
+	return result, err
+}
+
+func byOwnRule(ctx context.Context, model plugins.Fitter, training, validation *examples) (*fit.Outcome, error) {
+	if err := model.Fit(ctx, training.request()); err != nil {
+		return nil, err
+	}
+	loss, _, err := training.misfit(ctx, model)
+	if err != nil {
+		return nil, err
+	}
+	outcome := &fit.Outcome{Loss: loss, Score: loss, Stopped: "its own rule had finished", Logged: []float64{0}, History: []float64{loss}}
+	if validation != training {
+		outcome.Score, _, err = validation.misfit(ctx, model)
+	}
+	return outcome, err
+}
+
+func byGradients(ctx context.Context, request plugins.RunRequest, model plugins.Trainable, training, validation *examples) (*fit.Outcome, error) {
+	if err := model.Prepare(ctx, training.request()); err != nil {
+		return nil, err
+	}
+	weights, err := fit.WeightsOf(ctx, model, request.Settings)
+	if err != nil {
+		return nil, err
+	}
+	pool := compute.NewPool(request.Host.Threads)
+	defer pool.Close()
+	job := fit.Job{Host: request.Host, Pool: pool, RoundSteps: 500, ScoreSteps: 20, Patience: 1000, Gain: 0.9, Tolerance: 1e-7}
+	if differentiable, ok := model.(plugins.Differentiable); ok {
+		job.Objective, err = newCompiled(request.Settings, differentiable, weights, training, validation, pool)
+	} else {
+		// A step is finished even when the run is stopped, so that it can be checkpointed.
+		job.Objective = &pulledBack{context.WithoutCancel(ctx), model.(plugins.Pullback), weights, training, validation}
+	}
+	if err != nil {
+		return nil, err
+	}
+	start := weights.Vector()
+	if job.Schedule, err = fit.ScheduleOf(request.Settings, len(start)); err != nil {
+		return nil, err
+	}
+	outcome, err := job.Train(ctx, start)
+	if err != nil {
+		return nil, err
+	}
+	return outcome, weights.Set(ctx, outcome.Parameters)
+}
