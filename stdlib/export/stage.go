@@ -28,8 +28,10 @@ type Stage struct{}
 // Schema implements plugins.Type.
 func (Stage) Schema() *dsl.Schema {
 	return &dsl.Schema{Kind: "export", Doc: "Writes a file for other tools, again if it is deleted, and never over a file from elsewhere.", Attributes: []dsl.Attribute{
-		{Name: "path", Type: dsl.FilePath, Required: true, Doc: "The file. Its extension picks the format: " + dsl.Listing(extensions()) + "."},
-		{Name: "data", Type: dsl.Datasets, Required: true, Doc: "A dataset or a variable, or a list of them for their union."},
+		{Name: "path", Type: dsl.FilePath, Required: true, Doc: "The file. Its extension picks the format: " + dsl.Listing(extensions()) + "; for a model, " + modelExtension + "."},
+		{Name: "data", Type: dsl.Datasets, Doc: "A dataset or a variable, or a list of them for their union."},
+		{Name: "model", Type: dsl.Model, Doc: "A fitted network, to write instead of data."},
+		{Name: "precision", Type: dsl.String, Choices: []string{"float64", "float32"}, Doc: "The numbers that an ONNX model takes, gives and computes with; by default, float64."},
 	}}
 }
 
@@ -61,8 +63,17 @@ func (Stage) Destination(settings *dsl.Settings) string { return settings.Path("
 // Describe implements plugins.Type.
 func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
 	settings := request.Settings
-	if strings.Contains(settings.Path("path"), "://") {
+	switch {
+	case strings.Contains(settings.Path("path"), "://"):
 		return nil, dsl.Errorf("path", "an export is written to a local file, not to a URL")
+	case settings.Has("data") == settings.Has("model"):
+		return nil, dsl.Errorf("", "an export needs either data or model")
+	case settings.Has("model"):
+		return describeModel(request)
+	case extension(settings) == modelExtension:
+		return nil, dsl.Errorf("data", "an ONNX file holds a model: write model = ... instead of data")
+	case settings.Has("precision"):
+		return nil, dsl.Errorf("precision", "precision applies only to a model; data is written as float64")
 	}
 	f, ok := datasetFormats()[extension(settings)]
 	if !ok {
@@ -81,7 +92,11 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 }
 
 // Run implements plugins.Stage.
-func (Stage) Run(_ context.Context, request plugins.RunRequest) (*plugins.Result, error) {
+func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Result, error) {
+	if request.Settings.Has("model") {
+		file, err := encodeModel(ctx, request)
+		return &plugins.Result{File: file}, err
+	}
 	data, err := request.Host.Dataset(request.Settings.Refs("data")...)
 	if err != nil {
 		return nil, dsl.Errorf("data", "%v", err)
