@@ -2,6 +2,8 @@
 package stdlib
 
 import (
+	"slices"
+
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/catchments"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
@@ -12,6 +14,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/metric"
 	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/pinn"
+	"github.com/thalweg/thalweg/stdlib/plot"
 	"github.com/thalweg/thalweg/stdlib/predict"
 	"github.com/thalweg/thalweg/stdlib/randomfield"
 	"github.com/thalweg/thalweg/stdlib/sample"
@@ -20,7 +23,7 @@ import (
 
 // Types are the built-in stages and models.
 func Types() []plugins.Type {
-	return append([]plugins.Type{
+	return slices.Concat([]plugins.Type{
 		catchments.CamelsUS(),
 		catchments.Caravan(),
 		file.Stage{},
@@ -34,7 +37,7 @@ func Types() []plugins.Type {
 		pinn.Stage{},
 		predict.Stage{},
 		train.Stage{},
-	}, metric.Types()...)
+	}, metric.Types(), plot.Types())
 }
 
 // Backend names the instruction set that the built-in types compute with.

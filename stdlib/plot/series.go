@@ -1,0 +1,372 @@
+package plot
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/period"
+	"github.com/thalweg/thalweg/stdlib/plot/figure"
+)
+
+const (
+	// maxLines is the most lines of one variable that a panel takes.
+	maxLines = 256
+	// Observations up to this many are drawn as dots.
+	maxObservedDots = 120
+	// history is the variable in which a fitted stage keeps its loss.
+	history = "history"
+)
+
+var observedSetting = dsl.Attribute{Name: "observed", Type: dsl.Variable, Doc: "Observations, drawn in black at their own points."}
+
+func series() Stage {
+	return Stage{"series", "Lines along one dimension. A second dimension gives a line or a panel for each entry, and each kind of unit has its own panel.",
+		[]dsl.Attribute{
+			{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The variables to draw. A dataset stands for all of its own."},
+			observedSetting,
+			{Name: "along", Type: dsl.String, Doc: "The dimension or column on the horizontal axis. By default it is the one of dates, or else the longest."},
+			selectSetting, period.Setting, labelsSetting,
+		},
+		func(in *inputs) (*figure.Figure, error) { return (&lines{inputs: in}).compose("data", "observed") }}
+}
+
+func hydrograph() Stage {
+	return Stage{"hydrograph", "Simulated against observed flow, with rain hanging from the top, over the time simulated. A dimension besides time gives a panel for each entry.",
+		[]dsl.Attribute{
+			{Name: "predicted", Type: dsl.Datasets, Doc: "The simulated flow, or a list of them."},
+			observedSetting,
+			{Name: "rain", Type: dsl.Variable, Doc: "Drawn as bars, on an axis of its own."},
+			selectSetting, period.Setting, labelsSetting,
+		},
+		func(in *inputs) (*figure.Figure, error) {
+			if len(in.Refs("predicted")) == 0 && !in.Has("observed") {
+				return nil, dsl.Errorf("", "a hydrograph needs predicted, observed or both")
+			}
+			return (&lines{inputs: in, flow: true}).compose("predicted", "observed", "rain")
+		}}
+}
+
+func loss() Stage {
+	return Stage{"loss", "The loss of one or more fits against the step, on a logarithmic scale unless it goes below zero.",
+		[]dsl.Attribute{{Name: "fits", Type: dsl.Datasets, Required: true, Doc: "A fitted stage, or a list of them."}, selectSetting, labelsSetting},
+		func(in *inputs) (*figure.Figure, error) { return (&lines{inputs: in, loss: true}).compose("fits") }}
+}
+
+// lines composes the plots that draw values along one coordinate.
+type lines struct {
+	*inputs
+	flow, loss bool
+	// along is the first layer's horizontal coordinate, whose units the others take.
+	along *plugins.Variable
+	// main are the layers that are neither observations nor rain.
+	main []layer
+}
+
+func (s *lines) compose(settings ...string) (*figure.Figure, error) {
+	layers, err := s.layers(settings...)
+	if err != nil {
+		return nil, err
+	}
+	s.main = layers
+	if others := slices.IndexFunc(layers, func(l layer) bool { return l.setting != settings[0] }); others >= 0 {
+		s.main = layers[:others]
+	}
+	if err := cmp.Or(s.name(s.main), s.chooseAxis(layers)); err != nil {
+		return nil, err
+	}
+	groups, err := s.groups(layers)
+	if err != nil {
+		return nil, err
+	}
+	used := func(l layer) []string { return s.horizontal(l).Dims }
+	extra, err := spare(layers, used, math.MaxInt)
+	overlaid := extra != nil && len(layers) == 1 && !s.flow && (!extra.IsText || extra.Size() <= figure.Distinct)
+	if overlaid {
+		_, err = spare(layers, used, maxLines)
+	} else if err == nil {
+		_, err = spare(layers, used, maxPanels/len(groups))
+	}
+	if err != nil || s.planning {
+		return nil, err
+	}
+	composed := &figure.Figure{}
+	x := axisOf(s.along)
+	for _, group := range groups {
+		facets, err := s.facets(group, extra)
+		if err != nil {
+			return nil, err
+		}
+		if overlaid {
+			composed.Panels = append(composed.Panels, s.family(x, facets, extra))
+			break
+		}
+		// Rivers differ too much in size to share an axis.
+		shared := s.vertical(group, len(groups))
+		for _, facet := range facets {
+			if s.flow {
+				shared = s.vertical(group, len(groups))
+			}
+			composed.Panels = append(composed.Panels, s.panel(x, shared, facet, len(group) > 1))
+		}
+	}
+	switch panels := len(composed.Panels); {
+	case extra != nil && !overlaid && !s.flow && !x.Date && len(groups) == 1:
+		composed.Columns, composed.Aspect = columnsFor(panels), 0.8
+	case panels > 1 && !s.Has("rain"):
+		composed.Aspect = 0.24
+	case panels > 1:
+		composed.Aspect = 0.34
+	default:
+		composed.Aspect = 0.5
+	}
+	return composed, nil
+}
+
+// columnsFor keeps small multiples close to a full grid.
+func columnsFor(panels int) int {
+	if panels <= 3 {
+		return panels
+	}
+	return int(math.Ceil(math.Sqrt(float64(panels))))
+}
+
+// horizontal is a layer's own coordinate for the horizontal axis, or nil. `time` and `t` are one axis.
+func (s *lines) horizontal(l layer) *plugins.Variable {
+	own := l.coordinate(s.along.Name)
+	if own == nil && period.Time(plugins.NewDataset(s.along)) != nil {
+		return period.Time(plugins.NewDataset(l.Variables[1:]...))
+	}
+	return own
+}
+
+func (s *lines) chooseAxis(layers []layer) error {
+	first, best := layers[0], 0
+	for _, name := range first.axes() {
+		v, merit := first.coordinate(name), 1
+		for _, reason := range []bool{name == s.Text("along"), !s.Map("select").Has(name), s.loss && name == "step",
+			v.IsDate() || s.flow && period.Time(first.Dataset) == v, first.Variable(name) != nil} {
+			if merit *= 2; reason {
+				merit++
+			}
+		}
+		if !v.IsText && (merit > best || merit == best && v.Size() > s.along.Size()) {
+			s.along, best = v, merit
+		}
+	}
+	if along := s.Text("along"); along != "" && first.coordinate(along) == nil {
+		return dsl.NoSuch("along", first.ref.String(), "dimension or column", along, first.axes())
+	} else if s.along == nil || along != "" && s.along.Name != along {
+		return dsl.Errorf(first.setting, "%s needs a dimension of numbers or dates, with several entries, to be drawn along", first.ref)
+	}
+	for _, l := range layers {
+		own := s.horizontal(l)
+		if own == nil || own.IsText || own.IsDate() != s.along.IsDate() {
+			return dsl.Errorf(l.setting, "%s lies over %v, so it cannot share the axis %s with %s", l.ref, l.values().Dims, s.along.Name, first.ref)
+		}
+		if _, err := own.In(s.along.Units); err != nil {
+			return dsl.Errorf(l.setting, "%s cannot share an axis with %s: %v", l.ref, first.ref, err)
+		}
+	}
+	return nil
+}
+
+// groups sorts the layers into those that can share a vertical axis, converted to its units.
+func (s *lines) groups(layers []layer) (groups [][]layer, err error) {
+	// The observation goes first: it sets the units, and lies beneath the rest.
+	layers = slices.Clone(layers)
+	if i := slices.IndexFunc(layers, func(l layer) bool { return l.setting == "observed" }); i > 0 {
+		layers = slices.Concat(layers[i:i+1], layers[:i], layers[i+1:])
+	}
+	for _, l := range layers {
+		at := slices.IndexFunc(groups, func(group []layer) bool {
+			units := group[0].values().Units
+			converted, problem := l.values().In(units)
+			if l.setting == "rain" {
+				return true
+			}
+			// Unless they are compared, a variable without units is not taken for one that has them.
+			if err = problem; err != nil || (units == "") != (converted.Units == "") && !s.flow && !s.Has("observed") {
+				return false
+			}
+			l = l.with(plugins.NewDataset(append([]*plugins.Variable{converted}, l.Variables[1:]...)...))
+			return true
+		})
+		switch {
+		case at >= 0:
+			groups[at] = append(groups[at], l)
+		case groups != nil && (s.flow || s.Has("observed") && len(s.main) == 1):
+			return nil, dsl.Errorf(l.setting, "%s cannot be compared with %s: %v", l.ref, groups[0][0].ref, err)
+		default:
+			groups = append(groups, []layer{l})
+		}
+	}
+	if len(groups) > maxPanels || slices.ContainsFunc(groups, func(group []layer) bool { return len(group) > figure.Distinct+len(layers)-len(s.main) }) {
+		return nil, dsl.Errorf(layers[len(layers)-1].setting, "%d variables are too many to tell apart: a panel takes %d, and a figure %d panels. List those to draw", len(s.main), figure.Distinct, maxPanels)
+	}
+	return groups, nil
+}
+
+func (s *lines) vertical(group []layer, groups int) *figure.Axis {
+	name, first := sharedName(group), group[0].values()
+	if s.loss {
+		name = "loss"
+	} else if s.flow || group[0].setting == "observed" {
+		name = nameOf(first)
+	}
+	positive := !slices.ContainsFunc(group, func(l layer) bool {
+		return slices.ContainsFunc(l.values().Values, func(value float64) bool { return value < 0 }) ||
+			!slices.ContainsFunc(l.values().Values, func(value float64) bool { return value > 0 })
+	})
+	axis := s.valueAxis(name, first.Units, s.loss && positive)
+	if groups > 1 { // one label cannot name them all
+		axis.Label = withUnits(name, first.Units)
+	}
+	if s.flow {
+		axis.Include(0)
+	}
+	return axis
+}
+
+// points gives a layer of one dimension in order along the horizontal axis.
+func (s *lines) points(l layer) (x, y []float64) {
+	along, _ := s.horizontal(l).In(s.along.Units) // chooseAxis has checked the units
+	x, y = along.Values, l.values().Values
+	if slices.IsSorted(x) && !math.IsNaN(x[0]) {
+		return x, y
+	}
+	order := rising(x)
+	return pick(x, order), pick(y, order)
+}
+
+// rising gives the positions of the values that are not gaps, from the least to the greatest.
+func rising(values []float64) []int {
+	order := slices.DeleteFunc(plugins.Positions(len(values)), func(i int) bool { return math.IsNaN(values[i]) })
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(values[a], values[b]), a-b) })
+	return order
+}
+
+func pick(values []float64, positions []int) []float64 {
+	picked := make([]float64, len(positions))
+	for i, at := range positions {
+		picked[i] = values[at]
+	}
+	return picked
+}
+
+// markAbsences puts gaps where a record with a regular step skips some of its dates.
+func markAbsences(x, y []float64) ([]float64, []float64) {
+	if len(x) < 3 {
+		return x, y
+	}
+	steps := make([]float64, len(x)-1)
+	for i := range steps {
+		steps[i] = x[i+1] - x[i]
+	}
+	slices.Sort(steps)
+	// Months differ by a tenth.
+	usual := steps[len(steps)/2]
+	if usual == 0 || steps[len(steps)/10] < 0.85*usual || steps[len(steps)*3/4] > 1.15*usual || steps[len(steps)-1] < 1.5*usual {
+		return x, y
+	}
+	xs, ys := []float64{x[0]}, []float64{y[0]}
+	for i := 1; i < len(x); i++ {
+		if x[i]-x[i-1] >= 1.5*usual {
+			reach := min(usual, (x[i]-x[i-1])/2)
+			xs, ys = append(xs, x[i-1]+reach, x[i]-reach), append(ys, math.NaN(), math.NaN())
+		}
+		xs, ys = append(xs, x[i]), append(ys, y[i])
+	}
+	return xs, ys
+}
+
+// trace is a layer's points as they are drawn, within a span of the horizontal axis.
+func (s *lines) trace(l layer, span *figure.Axis) (x, y []float64) {
+	x, y = s.points(l)
+	if low, high, ok := span.Range(); ok {
+		from, _ := slices.BinarySearch(x, low)
+		to, _ := slices.BinarySearch(x, math.Nextafter(high, math.Inf(1)))
+		x, y = x[from:to], y[from:to]
+	}
+	return x, y
+}
+
+func (s *lines) line(label string, x, y []float64, pen figure.Pen) figure.Line {
+	if s.along.IsDate() {
+		x, y = markAbsences(x, y)
+	}
+	return figure.Line{Label: label, X: x, Y: y, Pen: pen}
+}
+
+// panel draws one facet of a group.
+func (s *lines) panel(x, y *figure.Axis, facet []layer, legend bool) *figure.Panel {
+	panel, simulated := &figure.Panel{Title: place(facet...), X: x, Y: y}, &figure.Axis{}
+	for _, l := range facet {
+		if l.setting == "predicted" {
+			at, _ := s.points(l)
+			simulated.Include(at...)
+		}
+	}
+	for _, l := range facet {
+		at, values := s.trace(l, simulated)
+		if l.setting == "rain" {
+			if len(at) > 0 {
+				at, values = markAbsences(at, values)
+				panel.Hanging = &figure.Panel{X: x, Y: &figure.Axis{Label: withUnits(l.ref.Variable, l.values().Units)},
+					Marks: []figure.Mark{figure.Bars{Edges: edges(at), Heights: values, Colour: figure.Rain}}}
+			}
+			continue
+		}
+		s.tally(y, values)
+		panel.Marks = append(panel.Marks, s.mark(l, at, values, legend))
+	}
+	if len(panel.Marks) > 1 { // dots go over the lines
+		if dots, ok := panel.Marks[0].(figure.Dots); ok {
+			panel.Marks = append(panel.Marks[1:], dots)
+		}
+	}
+	return panel
+}
+
+func (s *lines) mark(l layer, x, y []float64, legend bool) figure.Mark {
+	if l.setting == "observed" {
+		if present := slices.DeleteFunc(slices.Clone(y), math.IsNaN); len(present) <= maxObservedDots && len(s.main) > 0 {
+			return figure.Dots{Label: "observed", X: x, Y: y, Colour: figure.Black, Radius: 1.5}
+		}
+		return s.line("observed", x, y, figure.Pen{Colour: figure.Black})
+	}
+	n := slices.IndexFunc(s.main, func(other layer) bool { return other.label == l.label })
+	label, pen := l.label, figure.NthPen(n)
+	switch compared := s.flow || s.Has("observed"); {
+	case compared && len(s.main) == 1:
+		// Vermilion stands out from black lines and blue rain.
+		if pen = figure.NthPen(1); !s.Has("labels") {
+			label = map[bool]string{true: "simulated", false: "predicted"}[s.flow]
+		}
+	case !legend && !s.Has("labels"):
+		label = ""
+	}
+	return s.line(label, x, y, pen)
+}
+
+// family draws one variable as a line for each entry of a coordinate: with a legend if they are few, and else a colour bar.
+func (s *lines) family(x *figure.Axis, facets [][]layer, coordinate *plugins.Variable) *figure.Panel {
+	panel := &figure.Panel{Title: place(s.main...), X: x, Y: s.vertical(s.main, 1)}
+	if !coordinate.IsText && len(facets) > figure.Distinct/2 {
+		// The palest end of the map is too faint for a line.
+		panel.Scale = &figure.Scale{Axis: *axisOf(coordinate), Map: figure.Sequential[:len(figure.Sequential)-1]}
+		panel.Scale.Include(coordinate.Values...)
+	}
+	for i, facet := range facets {
+		at, values := s.points(facet[0])
+		s.tally(panel.Y, values)
+		line := s.line(entry(coordinate, i), at, values, figure.NthPen(i))
+		if panel.Scale != nil {
+			line.Label, line.Pen, line.Width = "", figure.Pen{Colour: panel.Scale.Colour(coordinate.Values[i])}, 0.8
+		}
+		panel.Marks = append(panel.Marks, line)
+	}
+	return panel
+}
