@@ -57,7 +57,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 		SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object a line")
-	root.AddCommand(a.validate(), a.format(), a.graph(), a.schema(), a.plan(), a.apply(), a.output(), a.show(), a.version())
+	root.AddCommand(a.validate(), a.format(), a.graph(), a.schema(), a.plan(), a.apply(), a.output(), a.show(), a.writeReport(), a.version())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
