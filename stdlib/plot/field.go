@@ -13,12 +13,8 @@ import (
 	"github.com/thalweg/thalweg/stdlib/plot/figure"
 )
 
-const (
-	// maxDots is the most points that are drawn one by one. More are gathered into cells.
-	maxDots = 4000
-	// bins is how many of those cells lie along each axis.
-	bins = 120
-)
+// maxDots is the most points that are drawn one by one. More are gathered into cells.
+const maxDots = 4000
 
 func field() Stage {
 	return Stage{"field", "A variable in colour over two coordinates, on a grid or at scattered points. A third dimension gives a panel for each entry.",
@@ -281,6 +277,7 @@ func (d division) find(value float64) (step int, ok bool) {
 
 // gather pools scattered values in a grid of cells over two axes. The caller sets the cells' values from the pools.
 func gather(xAxis, yAxis *figure.Axis, x, y, values []float64, peaks bool) (figure.Cells, []figure.Pool) {
+	bins := min(int(0.7*math.Sqrt(float64(len(values)))), 200)
 	columns, rows := divide(xAxis, bins), divide(yAxis, bins)
 	pools := slices.Repeat([]figure.Pool{{Peaks: peaks}}, bins*bins)
 	for i, value := range values {

@@ -63,6 +63,8 @@ type lines struct {
 	along *plugins.Variable
 	// main are the layers that are neither observations nor rain.
 	main []layer
+	// keyed are those of them that share a panel, and so need the legend.
+	keyed []dsl.Ref
 }
 
 func (s *lines) compose(settings ...string) (*figure.Figure, error) {
@@ -109,7 +111,7 @@ func (s *lines) compose(settings ...string) (*figure.Figure, error) {
 			if s.flow {
 				shared = s.vertical(group, len(groups))
 			}
-			composed.Panels = append(composed.Panels, s.panel(x, shared, facet, len(group) > 1))
+			composed.Panels = append(composed.Panels, s.panel(x, shared, facet))
 		}
 	}
 	switch panels := len(composed.Panels); {
@@ -203,8 +205,15 @@ func (s *lines) groups(layers []layer) (groups [][]layer, err error) {
 			groups = append(groups, []layer{l})
 		}
 	}
-	if len(groups) > maxPanels || slices.ContainsFunc(groups, func(group []layer) bool { return len(group) > figure.Distinct+len(layers)-len(s.main) }) {
-		return nil, dsl.Errorf(layers[len(layers)-1].setting, "%d variables are too many to tell apart: a panel takes %d, and a figure %d panels. List those to draw", len(s.main), figure.Distinct, maxPanels)
+	for _, group := range groups {
+		for _, l := range group {
+			if len(group) > 1 && l.setting != "observed" && l.setting != "rain" {
+				s.keyed = append(s.keyed, l.ref)
+			}
+		}
+	}
+	if len(groups) > maxPanels || len(s.keyed) > figure.Distinct {
+		return nil, dsl.Errorf(s.main[0].setting, "%d variables are too many to tell apart: a figure takes %d in its legend, and %d panels. List those to draw", len(s.main), figure.Distinct, maxPanels)
 	}
 	return groups, nil
 }
@@ -221,7 +230,10 @@ func (s *lines) vertical(group []layer, groups int) *figure.Axis {
 			!slices.ContainsFunc(l.values().Values, func(value float64) bool { return value > 0 })
 	})
 	axis := s.valueAxis(name, first.Units, s.loss && positive)
-	if groups > 1 { // one label cannot name them all
+	if groups > 1 { // `label` cannot name them all
+		if len(group) == 1 && group[0].label != "" && s.Has("labels") {
+			name = group[0].label
+		}
 		axis.Label = withUnits(name, first.Units)
 	}
 	if s.flow {
@@ -301,7 +313,7 @@ func (s *lines) line(label string, x, y []float64, pen figure.Pen) figure.Line {
 }
 
 // panel draws one facet of a group.
-func (s *lines) panel(x, y *figure.Axis, facet []layer, legend bool) *figure.Panel {
+func (s *lines) panel(x, y *figure.Axis, facet []layer) *figure.Panel {
 	panel, simulated := &figure.Panel{Title: place(facet...), X: x, Y: y}, &figure.Axis{}
 	for _, l := range facet {
 		if l.setting == "predicted" {
@@ -320,7 +332,7 @@ func (s *lines) panel(x, y *figure.Axis, facet []layer, legend bool) *figure.Pan
 			continue
 		}
 		s.tally(y, values)
-		panel.Marks = append(panel.Marks, s.mark(l, at, values, legend))
+		panel.Marks = append(panel.Marks, s.mark(l, at, values))
 	}
 	if len(panel.Marks) > 1 { // dots go over the lines
 		if dots, ok := panel.Marks[0].(figure.Dots); ok {
@@ -330,22 +342,29 @@ func (s *lines) panel(x, y *figure.Axis, facet []layer, legend bool) *figure.Pan
 	return panel
 }
 
-func (s *lines) mark(l layer, x, y []float64, legend bool) figure.Mark {
+func (s *lines) mark(l layer, x, y []float64) figure.Mark {
 	if l.setting == "observed" {
 		if present := slices.DeleteFunc(slices.Clone(y), math.IsNaN); len(present) <= maxObservedDots && len(s.main) > 0 {
 			return figure.Dots{Label: "observed", X: x, Y: y, Colour: figure.Black, Radius: 1.5}
 		}
+		if len(s.main) == 0 {
+			return s.line("", x, y, figure.Pen{Colour: figure.Black})
+		}
 		return s.line("observed", x, y, figure.Pen{Colour: figure.Black})
 	}
-	n := slices.IndexFunc(s.main, func(other layer) bool { return other.label == l.label })
-	label, pen := l.label, figure.NthPen(n)
+	n := slices.Index(s.keyed, l.ref)
+	label, pen := l.label, figure.NthPen(max(n, 0))
 	switch compared := s.flow || s.Has("observed"); {
 	case compared && len(s.main) == 1:
 		// Vermilion stands out from black lines and blue rain.
 		if pen = figure.NthPen(1); !s.Has("labels") {
-			label = map[bool]string{true: "simulated", false: "predicted"}[s.flow]
+			if label = "predicted"; s.flow {
+				label = "simulated"
+			}
 		}
-	case !legend && !s.Has("labels"):
+	case n < 0 && s.keyed != nil: // its axis names it
+		label, pen.Colour = "", figure.Grey
+	case n < 0 && (!s.Has("labels") || len(s.main) > 1):
 		label = ""
 	}
 	return s.line(label, x, y, pen)

@@ -114,7 +114,7 @@ func (a *Axis) divide(length float64, horizontal bool) {
 	if horizontal {
 		spacing = 36
 	}
-	for most := max(length/spacing, 2.6); ; most *= 0.85 {
+	for most := min(max(length/spacing, 2.6), 5+length/100); ; most *= 0.85 {
 		switch {
 		case a.Date:
 			a.ticks = dateTicks(a.low, a.high, most)
@@ -172,9 +172,8 @@ func linearTicks(low, high, most float64, whole bool) (ticks []tick) {
 	for math.Floor(high/step+1e-9) <= math.Ceil(low/step-1e-9) && !whole { // one tick gives no scale
 		step, power = RoundStep(step / 2.6)
 	}
-	// Seven digits stay plain where they are all needed, as in map coordinates.
 	exponent := int(math.Floor(math.Log10(max(math.Abs(low), math.Abs(high)))))
-	if exponent >= -3 && (exponent < 6 || exponent == 6 && power < 5) {
+	if exponent >= -3 && (exponent < 7 || exponent == 7 && power < 6) { // as in map coordinates
 		exponent = 0
 	}
 	for i := math.Ceil(low/step - 1e-9); i*step <= high+step*1e-9; i++ {
@@ -220,7 +219,7 @@ const (
 // dateTicks fall on the calendar's own boundaries. A label has a second part, after
 // a line break, where the year or the day is not that of the label before.
 func dateTicks(low, high, most float64) (ticks []tick) {
-	least, context := (high-low)/most, ""
+	least, context := (high-low)/most*0.85, ""
 	add := func(at time.Time, layout, wider string) {
 		if seconds := float64(at.UnixMilli()) / 1e3; seconds >= low && seconds <= high {
 			t := tick{seconds, at.Format(layout)}

@@ -15,6 +15,8 @@ var (
 	gridColor = rgb(0xe6e6e6)
 	// Black is for observations and reference lines.
 	Black = rgb(0x1a1a1a)
+	// Grey is for a line that is not in the legend, beside others that are.
+	Grey = rgb(0x5f6368)
 	// Rain is for bars of rain.
 	Rain = rgb(0x56b4e9)
 	// Missing is for gaps in a field. Neither map holds it.

@@ -104,8 +104,8 @@ func (l *layout) hangingHeight(p *Panel) float64 {
 
 func (l *layout) divide() {
 	for i, p := range l.Panels {
-		p.Y.divide(l.cellHeight-l.hangingHeight(p), false)
-		p.X.divide(l.cellWidth, true) // last, since it may be the same axis
+		p.Y.divide(l.cellHeight-l.hangingHeight(p), l.Exact) // axes of one scale get the same steps
+		p.X.divide(l.cellWidth, true)
 		if p.Hanging != nil {
 			p.Hanging.Y.divide(l.hangingHeight(p), false)
 		}
