@@ -54,7 +54,7 @@ func spell(value any, room *int) string {
 		}
 		mantissa, exponent := significant(value, digits)
 		if exponent != "" {
-			return mantissa + " × 10<sup>" + exponent + "</sup>"
+			return mantissa + "×10<sup>" + exponent + "</sup>"
 		}
 		return mantissa
 	case []any:
@@ -131,7 +131,14 @@ type block[T any] struct {
 	members []T
 }
 
-// byBlock groups instances, in the order in which their blocks first appear.
+var digitRuns = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d+`) })
+
+// counting spells an address so that ["2"] sorts before ["10"].
+func counting(address string) string {
+	return digitRuns().ReplaceAllStringFunc(address, func(number string) string { return fmt.Sprintf("%020s", number) })
+}
+
+// byBlock groups instances by block, in the order in which the blocks first appear.
 func byBlock[T any](instances []T, address func(T) string) (blocks []block[T]) {
 	positions := map[string]int{}
 	for _, instance := range instances {
@@ -141,6 +148,13 @@ func byBlock[T any](instances []T, address func(T) string) (blocks []block[T]) {
 			at, positions[name], blocks = len(blocks), len(blocks), append(blocks, block[T]{address: name})
 		}
 		blocks[at].members = append(blocks[at].members, instance)
+	}
+	for _, b := range blocks {
+		keys := map[string]string{}
+		for _, member := range b.members {
+			keys[address(member)] = counting(address(member))
+		}
+		slices.SortStableFunc(b.members, func(a, b T) int { return strings.Compare(keys[address(a)], keys[address(b)]) })
 	}
 	return blocks
 }

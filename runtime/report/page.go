@@ -28,7 +28,7 @@ type page struct {
 	// Finished is when the newest result was computed.
 	Finished   time.Time
 	Verdict    verdict
-	Checks     []folded[check]
+	Checks     []checkBlock
 	Outputs    []entry
 	Metrics    []metrics
 	Fits       []folded[*runtime.Node]
@@ -99,7 +99,7 @@ func gather(plan *runtime.Plan, title string) (*page, error) {
 			trouble[c.Address] = c.State
 		}
 	}
-	p.Verdict, p.Checks = judge(checks, missing, len(done)), fold(checks, func(c check) string { return c.Address })
+	p.Verdict, p.Checks = judge(checks, missing, len(done)), checkBlocks(checks)
 	for _, output := range plan.Outputs {
 		value, known := run.Outputs[output.Name]
 		if !known {
@@ -117,72 +117,6 @@ func gather(plan *runtime.Plan, title string) (*page, error) {
 	}
 	p.Provenance, err = provenanceOf(plan, done)
 	return p, err
-}
-
-// The states of a check and of the whole, which are also classes in the style sheet.
-const (
-	failed    = "failed"
-	undecided = "undecided"
-	passed    = "passed"
-)
-
-type check struct {
-	Address, State, Condition, Message string
-	// Seen are the values that decided it.
-	Seen []string
-}
-
-// checksOf lists the checks, the failed ones first.
-func checksOf(plan *runtime.Plan) (checks []check) {
-	for _, c := range plan.Checks {
-		shown := check{Address: c.Address, State: undecided}
-		if file := plan.Spec.Files[c.Condition.Filename]; file != nil {
-			shown.Condition = string(c.Condition.SliceBytes(file.Bytes))
-		}
-		if c.Known && !c.Passed {
-			shown.State, shown.Message, shown.Seen = failed, c.Message, c.Seen
-		} else if c.Known {
-			shown.State = passed
-			if read := plan.Needs(c.Reads); len(read) <= 3 {
-				for _, node := range read {
-					if node.Result != nil && node.Result.Summary != "" {
-						shown.Seen = append(shown.Seen, node.Address+": "+node.Result.Summary)
-					}
-				}
-			}
-		}
-		checks = append(checks, shown)
-	}
-	order := []string{failed, undecided, passed}
-	slices.SortStableFunc(checks, func(a, b check) int { return slices.Index(order, a.State) - slices.Index(order, b.State) })
-	return checks
-}
-
-type verdict struct{ State, Headline, Detail string }
-
-// judge never calls a run passed while anything in it has not run.
-func judge(checks []check, missing []string, stages int) verdict {
-	counts := map[string]int{}
-	for _, c := range checks {
-		counts[c.State]++
-	}
-	v := verdict{Detail: counted(stages, "stage") + " completed."}
-	if missing != nil {
-		v.Detail += " Without a result: " + dsl.Listing(missing) + "."
-	}
-	switch {
-	case counts[failed] > 0:
-		v.State, v.Headline = failed, fmt.Sprintf("%d of %s failed", counts[failed], counted(len(checks), "check"))
-	case missing != nil || counts[undecided] > 0:
-		v.State, v.Headline = undecided, "The run is incomplete"
-	case len(checks) == 0:
-		v.Headline = "Completed, with no checks defined"
-	case len(checks) == 1:
-		v.State, v.Headline = passed, "The check passed"
-	default:
-		v.State, v.Headline = passed, fmt.Sprintf("All %d checks passed", len(checks))
-	}
-	return v
 }
 
 // metrics is a metric block. One of many instances is summed up by their spread.
@@ -213,36 +147,47 @@ func metricsOf(nodes []*runtime.Node) (all []metrics) {
 
 type figure struct {
 	Address, Title, Summary string
-	Number                  int
+	// Inputs names what it was drawn from.
+	Inputs string
+	Number int
 	// Source is empty for a figure that the page had no room for.
 	Source template.URL
+	result *store.Manifest
 }
 
 // figuresOf embeds each as an image, where an SVG can neither run scripts nor reach into the page.
 func figuresOf(results *store.Store, nodes []*runtime.Node) ([]folded[figure], error) {
-	figures := make([]figure, len(nodes))
-	place := map[string]int{}
+	var figures []figure
 	var first, later []int
-	for i, node := range nodes {
-		figures[i] = figure{Address: node.Address, Number: i + 1, Summary: node.Result.Summary, Title: cmp.Or(node.Settings.Text("title"), node.Schema.Type+" plot")}
-		if place[blockOf(node.Address)]++; place[blockOf(node.Address)] <= inView {
-			first = append(first, i)
-		} else {
-			later = append(later, i)
+	for _, b := range byBlock(nodes, addressOf) {
+		for place, node := range b.members {
+			if place < inView {
+				first = append(first, len(figures))
+			} else {
+				later = append(later, len(figures))
+			}
+			var inputs []string
+			dsl.Walk(node.Settings, func(value any) {
+				if ref, ok := value.(dsl.Ref); ok {
+					inputs = append(inputs, ref.String())
+				}
+			})
+			figures = append(figures, figure{Address: node.Address, Number: len(figures) + 1, Summary: node.Result.Summary,
+				Title: cmp.Or(node.Settings.Text("title"), node.Schema.Type+" plot"), Inputs: dsl.Listing(inputs), result: node.Result})
 		}
 	}
 	room := int64(figureBudget)
 	for _, i := range append(first, later...) { // one sweep must not crowd out the other blocks
-		blob := nodes[i].Result.Blobs[store.FileBlob]
+		blob := figures[i].result.Blobs[store.FileBlob]
 		if blob.Size > room {
 			continue
 		}
 		content, err := results.Read(blob)
 		if err != nil {
-			return nil, fmt.Errorf("%s: %w; apply again", nodes[i].Address, err)
+			return nil, fmt.Errorf("%s: %w; apply again", figures[i].Address, err)
 		}
 		mediaType := "image/svg+xml"
-		if nodes[i].Result.Recipe.Extension == ".png" {
+		if figures[i].result.Recipe.Extension == ".png" {
 			mediaType = "image/png"
 		}
 		room, figures[i].Source = room-blob.Size, template.URL("data:"+mediaType+";base64,"+base64.StdEncoding.EncodeToString(content))

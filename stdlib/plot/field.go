@@ -53,7 +53,7 @@ func composeField(in *inputs) (*figure.Figure, error) {
 		return nil, err
 	}
 	v := layers[len(layers)-1].values()
-	scale := &figure.Scale{Axis: *in.valueAxis(nameOf(v), v.Units, false), Map: figure.Sequential}
+	scale := &figure.Scale{Axis: *in.valueAxis(layers[len(layers)-1].name(), v.Units, false), Map: figure.Sequential}
 	errorScale := &figure.Scale{Axis: figure.Axis{Label: withUnits("error", v.Units)}}
 	plane := newPlane(x, y)
 	composed := &figure.Figure{Columns: columnsFor(len(facets))}

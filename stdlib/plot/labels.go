@@ -39,6 +39,14 @@ func nameOf(v *plugins.Variable) string {
 	return v.Name
 }
 
+// name is what a layer's values are called. A raster's are only "value", and its block says more.
+func (l layer) name() string {
+	if name := nameOf(l.values()); name != "value" {
+		return name
+	}
+	return blockName(l.ref)
+}
+
 // axisOf is the axis for a coordinate. Dates speak for themselves.
 func axisOf(coordinate *plugins.Variable) *figure.Axis {
 	if coordinate.IsDate() {
@@ -131,7 +139,7 @@ func blockName(ref dsl.Ref) string {
 func sharedName(layers []layer) string {
 	var names []string
 	for _, l := range layers {
-		if name := nameOf(l.values()); !slices.Contains(names, name) {
+		if name := l.name(); !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}

@@ -20,7 +20,7 @@ var (
 	// Rain is for bars of rain.
 	Rain = rgb(0x56b4e9)
 	// Missing is for gaps in a field. Neither map holds it.
-	Missing = rgb(0xbdbdbd)
+	Missing = rgb(0xc8c8c8)
 )
 
 // okabeIto is the palette of Okabe and Ito (2008), which stays distinct under the common forms of colour blindness.
