@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -155,6 +156,12 @@ func (s scope) schemaOf(block *hclsyntax.Block) *Schema {
 			return schema
 		}
 		types = append(types, schema.Type)
+	}
+	if len(block.Labels) > 1 && slices.ContainsFunc(s.Pending, func(pending Pending) bool {
+		_, plugin, ok := strings.Cut("."+pending.Address, ".plugin.")
+		return ok && strings.HasPrefix(block.Labels[0], plugin+"_")
+	}) {
+		return nil // its plugin has not started, and that is what gets reported
 	}
 	if len(block.Labels) == 1 {
 		s.fail(block.TypeRange, "Unavailable kind of block", "This version of Thalweg has no %s blocks.", block.Type)

@@ -14,10 +14,11 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 )
 
+// HeaderKey names the metadata of a variable's column.
 // A dataset is one Arrow row with a column for each variable. A numeric one is
 // a canonical fixed-shape tensor; text and empty variables are plain lists.
 // Each field's metadata holds the variable's header as JSON.
-const headerKey = "thalweg:variable"
+const HeaderKey = "thalweg:variable"
 
 // Record is the dataset as an Arrow record that shares its numbers.
 func (d *Dataset) Record() (arrow.Record, error) {
@@ -31,7 +32,7 @@ func (d *Dataset) Record() (arrow.Record, error) {
 		if err != nil {
 			return nil, err
 		}
-		metadata := map[string]string{headerKey: string(header)}
+		metadata := map[string]string{HeaderKey: string(header)}
 		columns[i] = column(v)
 		if columns[i].DataType().ID() == arrow.FIXED_SIZE_LIST {
 			layout, _ := json.Marshal(map[string]any{"shape": append([]int{}, v.Shape...), "dim_names": append([]string{}, v.Dims...)})
@@ -68,7 +69,7 @@ func column(v *Variable) arrow.Array {
 func FromRecord(record arrow.Record) (*Dataset, error) {
 	d := NewDataset()
 	for i, field := range record.Schema().Fields() {
-		header, ok := field.Metadata.GetValue(headerKey)
+		header, ok := field.Metadata.GetValue(HeaderKey)
 		list, isList := record.Column(i).(array.ListLike)
 		if !ok || !isList || record.NumRows() != 1 {
 			return nil, fmt.Errorf("the Arrow column %q is not a variable of a dataset", field.Name)

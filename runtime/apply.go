@@ -76,6 +76,10 @@ func (p *Plan) Apply(ctx context.Context, cores int, observer func(Event)) (*Out
 		}
 	}
 	outcome := &Outcome{Plan: p, Interrupted: ctx.Err() != nil}
+	for node, err := range p.unavailable {
+		outcome.Failed++
+		a.fail(node, err)
+	}
 	for _, node := range p.Nodes {
 		switch {
 		case !node.Wanted || !node.IsStage():
@@ -92,7 +96,7 @@ func (p *Plan) Apply(ctx context.Context, cores int, observer func(Event)) (*Out
 		}
 	}
 	for _, pending := range p.Pending {
-		if p.Wants(pending.Address) && !diags.HasErrors() {
+		if p.Wants(pending.Address) && !a.failed[pending.Address] && !diags.HasErrors() {
 			if outcome.Skipped++; !outcome.Interrupted {
 				a.emit(Event{Type: Skipped, Address: pending.Address})
 			}

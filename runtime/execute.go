@@ -2,6 +2,7 @@ package runtime
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"runtime/debug"
 	"slices"
@@ -24,7 +25,10 @@ func (s *scheduler) execute(ctx context.Context, t *task) error {
 	manifest, err := results.Manifest(node.Key)
 	if err == nil && manifest == nil {
 		t.computed = true
-		manifest, err = h.compute(ctx)
+		if manifest, err = h.compute(ctx); errors.Is(err, plugins.ErrDisturbed) && ctx.Err() == nil {
+			h.Log("a plugin that it shared with other stages failed, so it runs again by itself")
+			manifest, err = h.compute(ctx)
+		}
 	}
 	if ctx.Err() == nil || err == nil {
 		results.DropCheckpoint(node.Key)
@@ -37,6 +41,8 @@ func (s *scheduler) execute(ctx context.Context, t *task) error {
 
 func (h *host) compute(ctx context.Context) (_ *store.Manifest, err error) {
 	defer recoverInto(&err)
+	ctx, finish := context.WithCancel(ctx) // what the stage holds in a plugin is freed when this ends
+	defer finish()
 	node, start := h.node, time.Now()
 	h.emit(Event{Type: Started, Address: node.Address})
 	result, err := node.Type.(plugins.Stage).Run(ctx, plugins.RunRequest{Settings: node.Settings, Description: node.Description, Host: h})

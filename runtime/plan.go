@@ -32,6 +32,8 @@ type Project struct {
 	Replace []string
 	// Backend names the instruction set that stages compute with, for the record.
 	Backend string
+	// KeepGoing plans without the blocks of a plugin that does not start, which an apply then reports as failed.
+	KeepGoing bool
 
 	generations map[string]int
 	replaced    map[string]bool
@@ -72,6 +74,7 @@ type Plan struct {
 	// Nodes has every node after its inputs.
 	Nodes []*Node
 
+	unavailable  map[*Node]error
 	byKey        map[string]*Node
 	byAddress    map[string]*Node
 	destinations map[string]*Node
@@ -85,7 +88,7 @@ func (p *Project) Plan() (*Plan, hcl.Diagnostics) {
 			p.generations = p.Store.Generations()
 		}
 	}
-	plan := &Plan{Project: p, byKey: map[string]*Node{}, byAddress: map[string]*Node{}, destinations: map[string]*Node{}}
+	plan := &Plan{Project: p, unavailable: map[*Node]error{}, byKey: map[string]*Node{}, byAddress: map[string]*Node{}, destinations: map[string]*Node{}}
 	var diags hcl.Diagnostics
 	if plan.Evaluation, diags = p.Spec.Evaluate(p.Options, resolver{plan}); diags.HasErrors() {
 		return plan, diags
@@ -100,6 +103,9 @@ func (r resolver) Schemas(kind string) []*dsl.Schema { return r.Registry.Schemas
 
 func (r resolver) Resolve(instance *dsl.Instance) (*dsl.Handle, error) {
 	node := &Node{Instance: instance, Type: r.Registry.types[instance.Schema]}
+	if provider, ok := node.Type.(plugins.Provider); ok {
+		return r.provide(node, provider)
+	}
 	inputs := map[string]*plugins.Description{}
 	dsl.Walk(instance.Settings, func(value any) {
 		if ref, ok := value.(dsl.Ref); ok && inputs[ref.Key] == nil {
@@ -130,6 +136,18 @@ func (r resolver) Resolve(instance *dsl.Instance) (*dsl.Handle, error) {
 		r.byKey[node.Key] = node
 	}
 	return node.handle(), errors.Join(err, r.claimDestination(node))
+}
+
+// provide registers the types that a block adds. It is no part of the plan: its types carry its identity.
+func (r resolver) provide(node *Node, provider plugins.Provider) (*dsl.Handle, error) {
+	types, err := provider.Provide(node.Instance)
+	if r.KeepGoing && errors.Is(err, plugins.ErrUnavailable) {
+		r.unavailable[node] = err
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return &dsl.Handle{Address: node.Address}, r.Registry.Add(types...)
 }
 
 func describe(node *Node, inputs map[string]*plugins.Description) (description *plugins.Description, err error) {

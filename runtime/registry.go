@@ -26,10 +26,13 @@ func NewRegistry(types ...plugins.Type) (*Registry, error) {
 	return r, r.Add(types...)
 }
 
-// Add registers more types.
+// Add registers more types, passing over those that it already has.
 func (r *Registry) Add(types ...plugins.Type) error {
 	for _, blockType := range types {
 		schema := blockType.Schema()
+		if r.types[schema] != nil {
+			continue
+		}
 		if r.Find(schema.Kind, schema.Type) != nil {
 			return fmt.Errorf("%s is defined twice", schema.Title())
 		}

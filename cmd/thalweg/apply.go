@@ -43,7 +43,7 @@ func (a *app) plan() *cobra.Command {
 }
 
 func (a *app) apply() *cobra.Command {
-	var flags specFlags
+	flags := specFlags{keepGoing: true}
 	var cores int
 	cmd := &cobra.Command{
 		Use: "apply [SPEC]", Short: "Run what is not cached, then print the outputs and decide the checks", Args: cobra.MaximumNArgs(1),

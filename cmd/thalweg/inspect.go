@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/plugins/host"
 	"github.com/thalweg/thalweg/runtime"
 	"github.com/thalweg/thalweg/stdlib"
 )
@@ -48,7 +49,7 @@ func (a *app) schema() *cobra.Command {
 	return &cobra.Command{
 		Use: "schema [KIND [TYPE]]", Short: "Describe the settings of each type of block, as Markdown", Args: cobra.MaximumNArgs(2),
 		RunE: func(_ *cobra.Command, args []string) error {
-			schemas := dsl.Declarations()
+			schemas := append(dsl.Declarations(), new(host.Block).Schema())
 			for _, blockType := range stdlib.Types() {
 				schemas = append(schemas, blockType.Schema())
 			}

@@ -8,9 +8,12 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/hashicorp/hcl/v2"
 	"github.com/spf13/cobra"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/plugins/install"
 	"github.com/thalweg/thalweg/runtime"
 	"github.com/thalweg/thalweg/runtime/store"
 	"github.com/thalweg/thalweg/stdlib"
@@ -21,13 +24,20 @@ type specFlags struct {
 	vars, varFiles   []string
 	store            string
 	targets, replace []string
+	// keepGoing and provider are set by commands, not flags. The latter replaces the usual type of the plugin block.
+	keepGoing bool
+	provider  func(specDir string) plugins.Provider
 }
 
-func (f *specFlags) register(cmd *cobra.Command) {
+func (f *specFlags) registerVariables(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.vars, "var", nil, "set a variable, as `name=value`")
 	flags.StringArrayVar(&f.varFiles, "var-file", nil, "set variables from a `file` of name = value lines")
-	flags.StringVar(&f.store, "store", "", "keep results in this `folder` (default $THALWEG_STORE, or .thalweg beside the spec)")
+}
+
+func (f *specFlags) register(cmd *cobra.Command) {
+	f.registerVariables(cmd)
+	cmd.Flags().StringVar(&f.store, "store", "", "keep results in this `folder` (default $THALWEG_STORE, or .thalweg beside the spec)")
 }
 
 func (f *specFlags) registerTargets(cmd *cobra.Command) {
@@ -82,25 +92,38 @@ func (f *specFlags) locate(spec string) (*store.Store, string, error) {
 
 // planOf loads and plans a spec, reporting its mistakes. Without a store it only checks it.
 func (a *app) planOf(location string, flags *specFlags, withStore bool) (*runtime.Plan, error) {
+	project, diags, err := a.projectOf(location, flags, withStore)
+	if err != nil {
+		return nil, err
+	}
+	plan, problems := project.Plan()
+	return plan, a.report(dsl.Tidy(append(diags, problems...)))
+}
+
+// projectOf loads a spec. Mistakes that still let it be planned are returned, and the rest reported.
+func (a *app) projectOf(location string, flags *specFlags, withStore bool) (*runtime.Project, hcl.Diagnostics, error) {
 	spec, diags := dsl.Load(location)
 	a.files = spec.Files
 	variables, problems := spec.Assign(flags.varFiles, flags.vars)
 	if diags = append(diags, problems...); spec.Broken || problems.HasErrors() {
-		return nil, a.report(diags)
+		return nil, nil, a.report(diags)
 	}
-	registry, err := runtime.NewRegistry(stdlib.Types()...)
+	var provider plugins.Provider = a.pluginBlock(&install.Installer{Dir: spec.Dir})
+	if flags.provider != nil {
+		provider = flags.provider(spec.Dir)
+	}
+	registry, err := runtime.NewRegistry(append(stdlib.Types(), provider)...)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	project := &runtime.Project{Spec: spec, Registry: registry, Targets: flags.targets, Replace: flags.replace,
+	project := &runtime.Project{Spec: spec, Registry: registry, Targets: flags.targets, Replace: flags.replace, KeepGoing: flags.keepGoing,
 		Options: dsl.Options{Variables: variables, AllowUnset: !withStore}, Backend: stdlib.Backend()}
 	if withStore {
 		if project.Store, project.Name, err = flags.locate(location); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	plan, problems := project.Plan()
-	return plan, a.report(dsl.Tidy(append(diags, problems...)))
+	return project, diags, nil
 }
 
 // lastRun is the spec's latest apply or, if variables are given, what the store holds for those values.

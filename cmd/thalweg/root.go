@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/thalweg/thalweg/cmd/thalweg/view"
+	"github.com/thalweg/thalweg/plugins/host"
 )
 
 // exitStatus ends a command that has already said what there is to say.
@@ -29,6 +30,8 @@ type app struct {
 	// files are the spec's, for quoting.
 	files map[string]*hcl.File
 	shown view.View
+	// pluginBlocks hold the plugins that the command has started.
+	pluginBlocks []*host.Block
 }
 
 func (a *app) view() view.View {
@@ -48,6 +51,7 @@ func (a *app) report(diags hcl.Diagnostics) error {
 
 func run(args []string, stdout, stderr io.Writer) int {
 	a := &app{stdout: stdout, stderr: stderr}
+	defer a.stopPlugins()
 	root := &cobra.Command{
 		Use:   "thalweg",
 		Short: "Plan and run physics-aware machine learning that is described in HCL",
@@ -58,6 +62,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object a line")
 	root.AddCommand(a.validate(), a.format(), a.graph(), a.schema(), a.plan(), a.apply(), a.output(), a.show(), a.writeReport(), a.version())
+	root.AddCommand(a.initialize(), a.plugin())
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)
