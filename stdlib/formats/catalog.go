@@ -143,16 +143,19 @@ func (c *Catalog) Close() error {
 }
 
 // ShortNames names the members of nested groups: each by its own name where no
-// other shares it, and otherwise by its whole path joined with underscores.
+// other shares it, and otherwise by its whole path joined with underscores, numbered if even that repeats.
 func ShortNames(paths [][]string) []string {
 	uses := map[string]int{}
 	for _, path := range paths {
 		uses[path[len(path)-1]]++
 	}
-	names := make([]string, len(paths))
+	names, given := make([]string, len(paths)), map[string]int{}
 	for i, path := range paths {
 		if names[i] = path[len(path)-1]; uses[names[i]] > 1 {
 			names[i] = strings.Join(path, "_")
+		}
+		if given[names[i]]++; given[names[i]] > 1 {
+			names[i] = fmt.Sprint(names[i], "_", given[names[i]])
 		}
 	}
 	return names

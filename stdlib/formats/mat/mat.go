@@ -59,7 +59,7 @@ func Parse(source *formats.Source) (*formats.Catalog, error) {
 		top := &variable{source: source, offset: at, length: length, compressed: kind == typeCompressed, bigEndian: bigEndian}
 		r := top.open()
 		f.matrix(r, r.tag(), nil)
-		if r.err != nil {
+		if r.verify(); r.err != nil {
 			return nil, fmt.Errorf("in the variable at byte %d: %w", at, r.err)
 		}
 		at = c.At
@@ -86,13 +86,12 @@ func (v *variable) open() *reader {
 }
 
 // verify reads on to the checksum of a compressed variable, if it is near.
-func (r *reader) verify() error {
+func (r *reader) verify() {
 	const near = 1 << 16
-	if stream, ok := r.from.(*formats.Forward); ok {
+	if stream, ok := r.from.(*formats.Forward); ok && r.err == nil {
 		_, err := io.Copy(io.Discard, io.LimitReader(stream, near))
-		return formats.CutShort(err)
+		r.err = formats.CutShort(err)
 	}
-	return nil
 }
 
 // contents gathers the arrays, which are named once all are known.

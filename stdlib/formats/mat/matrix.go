@@ -222,11 +222,9 @@ func (f *contents) numbers(r *reader, h heading, path []string, part int) {
 			r.failf("%d bytes do not fill the shape %v", e.length, h.shape)
 		}
 		if r.err == nil {
-			if r.err = block.Read(r.from, into, window); r.err == nil {
-				r.err = r.verify()
-			}
+			r.err = block.Read(r.from, into, window)
 		}
-		if r.err != nil {
+		if r.verify(); r.err != nil {
 			return fmt.Errorf("in the variable at byte %d: %w", top.offset, r.err)
 		}
 		return nil

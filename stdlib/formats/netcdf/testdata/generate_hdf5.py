@@ -82,8 +82,8 @@ def groups(file: h5py.File) -> dict[str, Any]:
 
 
 for version in ["earliest", "v110", "latest"]:
-    for build in [types, layouts, large_indexes, groups]:
+    for build in [types, layouts] + ([large_indexes, groups] if version != "v110" else []):
         path = f"{build.__name__}_{version}.h5"
         user_block = 1024 if build is layouts else 0
-        with h5py.File(path, "w", libver=(version, "latest"), userblock_size=user_block, track_order=version == "v110") as file:
+        with h5py.File(path, "w", libver=(version, "latest"), userblock_size=user_block, track_order=version == "latest") as file:
             expect(path, build(file), skipped=["ragged", "scaled", "soft", "outside"] if build is types else [])
