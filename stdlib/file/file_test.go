@@ -2,6 +2,7 @@ package file
 
 import (
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -61,4 +62,21 @@ func TestMistakesInNames(t *testing.T) {
 	refused(t, "would both be named t", path, "rename", object("x", "t"))
 	refused(t, "call it u here", path, "rename", object("usol", "u"), "units", object("usol", "m"))
 	refused(t, `Did you mean "Burgers.npz"?`, strings.Replace(path, "Burgers", "Burger", 1))
+}
+
+func TestAFailedDownloadIsNotATable(t *testing.T) {
+	refused(t, `not a .nc file of a kind that can be read: it starts with "<html>`, folder(t, "era5.nc", "<html>\n<p>Log in</p>\n")+"/era5.nc")
+}
+
+// BenchmarkRead reads the file named in THALWEG_BENCH_FILE, or else a deflated NetCDF-4 file of the reference data.
+func BenchmarkRead(b *testing.B) {
+	path := os.Getenv("THALWEG_BENCH_FILE")
+	if path == "" {
+		path = stagetest.Data(b, "formats/netcdf/prsn_day_CanESM5_historical_r1i1p1f1_gn_19910101-20101231.nc")
+	}
+	for b.Loop() {
+		if _, err := new(stagetest.Host).Run(b.Context(), Stage{}, "path", dsl.Path(path)); err != nil {
+			b.Fatal(err)
+		}
+	}
 }

@@ -2,9 +2,11 @@ package file
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/thalweg/thalweg/dsl"
@@ -58,6 +60,11 @@ func openArrays(m match) (*formats.Catalog, error) {
 				return nil, err
 			}
 			return asciigrid.Parse(source, projection)
+		}
+		// A failed download or a pointer to a file kept elsewhere must not pass for a table.
+		promising := strings.Fields(".npy .npz .mat .nc .nc4 .h5 .hdf .hdf5 .tif .tiff .geojson .json .shp .grib .grib2 .grb")
+		if extension := strings.ToLower(filepath.Ext(m.path)); slices.Contains(promising, extension) {
+			return nil, fmt.Errorf("this is not a %s file of a kind that can be read: it starts with %q", extension, source.Start(24))
 		}
 		return nil, errNoSignature
 	})

@@ -16,12 +16,15 @@ const (
 	MaxVariables  = 10_000
 	// MaxTexts is the most strings in one variable.
 	MaxTexts = 1 << 26
-	// MaxUnwritten is the most values read of one variable that its file leaves out, as sparse files do.
-	MaxUnwritten = 1 << 27
 )
 
-// ErrUnwritten is the refusal of more than MaxUnwritten values.
-var ErrUnwritten = errors.New("more than the limit of 2^27 of its values were never written; read a part with `within` or `period`")
+// AdmitsUnwritten reports an error if a sparse file is too small to stand for so many values that it leaves out.
+func (s *Source) AdmitsUnwritten(count int) error {
+	if limit := 1<<23 + 100*s.Size; int64(count) > limit {
+		return fmt.Errorf("more than %d of its values were never written, the limit for a file of this size; read a part with `within` or `period`", limit)
+	}
+	return nil
+}
 
 // DefaultName names an array that its file gives no name.
 const DefaultName = "value"

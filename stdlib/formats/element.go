@@ -60,7 +60,7 @@ func (e Element) Readable() bool {
 	return e.IsText() && e.Size > 0
 }
 
-func (e Element) bits(data []byte) uint64 {
+func (e *Element) bits(data []byte) uint64 {
 	var bits uint64
 	switch e.Size {
 	case 1:
@@ -81,6 +81,16 @@ func (e Element) bits(data []byte) uint64 {
 // Decode fills values from as many numeric elements.
 func (e Element) Decode(values []float64, data []byte) {
 	stride, unused := e.Stride(), 64-8*e.Size
+	if e.Kind == Float && e.Size > 2 && !e.BigEndian { // by far the commonest
+		for i := range values {
+			if element := data[i*stride+e.Before:]; e.Size == 4 {
+				values[i] = float64(math.Float32frombits(binary.LittleEndian.Uint32(element)))
+			} else {
+				values[i] = math.Float64frombits(binary.LittleEndian.Uint64(element))
+			}
+		}
+		return
+	}
 	for i := range values {
 		switch bits := e.bits(data[i*stride+e.Before:]); {
 		case e.Kind == Signed:
@@ -142,8 +152,32 @@ func (e Element) Append(v *plugins.Variable, data []byte) {
 	e.Decode(v.Values[held:], data)
 }
 
-// MaxStride is the most bytes in one string or record.
-const MaxStride = 1 << 20
+const (
+	// MaxStride is the most bytes in one string or record.
+	MaxStride = 1 << 20
+	// maxTextBytes is the most in all the strings of a variable.
+	maxTextBytes = 1 << 30
+)
+
+// Admits reports an error if so many of the elements are too much to read.
+func (e Element) Admits(count int) error {
+	if e.Stride() > MaxStride {
+		return fmt.Errorf("one element takes %d bytes, over the limit of %d", e.Stride(), MaxStride)
+	}
+	if e.IsText() && count > maxTextBytes/e.Size {
+		return fmt.Errorf("its text is over the limit of %d GiB", maxTextBytes>>30)
+	}
+	return nil
+}
+
+// MostCompression bounds how many times smaller a compressor makes its input, so that a
+// few bytes cannot claim much memory. Zstandard goes further than deflate and the LZ family.
+func MostCompression(isZstandard bool) int64 {
+	if isZstandard {
+		return 50_000
+	}
+	return 2000
+}
 
 // Block is an array stored in one piece.
 type Block struct {
@@ -160,8 +194,8 @@ type Block struct {
 // Read appends the values in a window to a variable's. It reads at rising offsets.
 func (b Block) Read(from io.ReaderAt, into *plugins.Variable, window []Span) error {
 	shape, stride := b.Shape, b.Stride()
-	if stride > MaxStride {
-		return fmt.Errorf("one element takes %d bytes, over the limit of %d", stride, MaxStride)
+	if err := b.Admits(into.Size()); err != nil {
+		return err
 	}
 	if b.ColumnMajor {
 		shape, window = Reversed(shape), Reversed(window)

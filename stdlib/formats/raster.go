@@ -3,6 +3,7 @@ package formats
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -39,6 +40,9 @@ type Raster struct {
 // Degrees as a Raster's Units stands for longitude and latitude.
 const Degrees = "degrees"
 
+// CRSUnits is the attribute of a coordinate that keeps the units of its reference system, whatever it is converted to.
+const CRSUnits = "crs_units"
+
 // Catalog starts a catalogue with the raster's coordinates.
 func (r Raster) Catalog() (*Catalog, error) {
 	if min(r.Rows, r.Columns) < 1 || max(r.Rows, r.Columns) > MaxSide {
@@ -52,6 +56,10 @@ func (r Raster) Catalog() (*Catalog, error) {
 		header := &plugins.Variable{Name: name, Dims: []string{name}, Shape: []int{count}, Units: r.Units, Attrs: r.Attrs}
 		if r.Units == Degrees {
 			header.Units = degrees
+		}
+		if r.Attrs != nil && r.Units != "" {
+			header.Attrs = maps.Clone(r.Attrs)
+			header.Attrs[CRSUnits] = header.Units
 		}
 		return catalog.Add(header, func(into *plugins.Variable, window []Span) error {
 			span := stored(window[0], count, step)

@@ -25,11 +25,26 @@ func TestGDALReadsWhatIsWritten(t *testing.T) {
 	for _, name := range file.Header().Names() {
 		userDefined.Set(formattest.Read(t, file, name, nil))
 	}
+	inKilometres, err := userDefined.Variable("x").In("km") // which must not move the raster
+	if err != nil {
+		t.Fatal(err)
+	}
+	userDefined.Set(inKilometres)
 	asText := formattest.Sample()
 	asText.Variable("depth").Attrs["crs"] = `GEOGCS["GCS_WGS_1984",DATUM["D_WGS_1984",SPHEROID["WGS_1984",6378137.0,298.257223563]],` +
 		`PRIMEM["Greenwich",0.0],UNIT["Degree",0.0174532925199433]]`
 	save := func(d *plugins.Dataset) string { return formattest.Save(t, "written.tif", Write, d) }
 	formattest.Run(t, t.TempDir(), "check.py", save(formattest.Sample()), save(asText), original, save(userDefined))
+}
+
+func TestRoundTrip(t *testing.T) {
+	file, err := Parse(formats.InMemory(formattest.Encode(t, Write)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range []string{"x", "y"} {
+		formattest.Same(t, formattest.Read(t, file, name, nil), formattest.Sample().Variable(name), 0)
+	}
 }
 
 func TestWriteRefusesAnUnevenGrid(t *testing.T) {

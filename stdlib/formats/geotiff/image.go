@@ -2,11 +2,11 @@ package geotiff
 
 import (
 	"bufio"
-	"compress/zlib"
 	"fmt"
 	"io"
 	"math"
 
+	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/image/tiff/lzw"
 
@@ -99,8 +99,7 @@ func (m *image) checkBlocks() error {
 		if err := m.source.Holds(int64(m.offsets[i]), int64(m.lengths[i])); err != nil {
 			return fmt.Errorf("strip or tile %d: %w", i, err)
 		}
-		// No scheme shrinks data further than this, so a block cannot claim memory on credit.
-		most := 50_000.0
+		most := float64(formats.MostCompression(m.compression == zstandard))
 		if m.compression == uncompressed {
 			most = 1
 		}
@@ -123,10 +122,11 @@ func (m *image) read(band int, rows, columns formats.Span, blank float64) ([]flo
 	unwritten := 0
 	for at := range blocks {
 		if m.lengths[index(at)] == 0 {
-			if unwritten += min(m.blockHeight, rows.End-rows.Start) * min(m.blockWidth, width); unwritten > formats.MaxUnwritten {
-				return nil, formats.ErrUnwritten
-			}
+			unwritten += min(m.blockHeight, rows.End-rows.Start) * min(m.blockWidth, width)
 		}
+	}
+	if err := m.source.AdmitsUnwritten(unwritten); err != nil {
+		return nil, err
 	}
 	values := make([]float64, (rows.End-rows.Start)*width)
 	row := make([]byte, m.rowSize())

@@ -27,6 +27,9 @@ const (
 	modelGeographic = 2
 	pixelIsArea     = 1
 	pixelIsPoint    = 2
+	metre           = 9001
+	foot            = 9002
+	degree          = 9102
 	userDefined     = 32767
 	wgs84           = 4326
 	// wktPrefix starts a citation that holds a whole system as well-known text.
@@ -72,7 +75,6 @@ func (k geoKeys) citation(id float64) string {
 }
 
 func (k geoKeys) units() string {
-	const degree, metre, foot = 9102, 9001, 9002
 	if k.code(keyModelType) == modelGeographic {
 		if cmp.Or(k.code(keyAngularUnits), degree) == degree {
 			return formats.Degrees
@@ -108,7 +110,7 @@ func (k geoKeys) title() string {
 }
 
 // keysFor encodes the system in a variable's attributes. One that is neither an EPSG code nor well-known text is only cited.
-func keysFor(attrs map[string]string, inDegrees bool) geoKeys {
+func keysFor(attrs map[string]string, units string) geoKeys {
 	crs := attrs["crs"]
 	var kept geoKeys
 	if json.Unmarshal([]byte(attrs[keysAttr]), &kept) == nil && kept.title() == crs {
@@ -118,13 +120,15 @@ func keysFor(attrs map[string]string, inDegrees bool) geoKeys {
 	number, isCode := strings.CutPrefix(strings.ToUpper(crs), "EPSG:")
 	code, err := strconv.ParseUint(number, 10, 15)
 	build := func(model float64, last ...float64) []float64 {
-		return append([]float64{1, 1, 0, 3, keyModelType, 0, 1, model, keyRasterType, 0, 1, pixelIsArea}, last...)
+		return append([]float64{1, 1, 0, float64(2 + len(last)/4), keyModelType, 0, 1, model, keyRasterType, 0, 1, pixelIsArea}, last...)
 	}
 	switch {
 	case crs == "":
 		return geoKeys{}
-	case isCode && err == nil && (inDegrees || code == wgs84):
+	case isCode && err == nil && (units == formats.Degrees || code == wgs84):
 		return geoKeys{Directory: build(modelGeographic, keyGeographic, 0, 1, float64(code))}
+	case isCode && err == nil && units == "m":
+		return geoKeys{Directory: build(modelProjected, keyProjected, 0, 1, float64(code), keyLinearUnits, 0, 1, metre)}
 	case isCode && err == nil:
 		return geoKeys{Directory: build(modelProjected, keyProjected, 0, 1, float64(code))}
 	case strings.Contains(crs, "["):

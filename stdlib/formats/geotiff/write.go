@@ -35,8 +35,11 @@ func Write(w io.Writer, d *plugins.Dataset) error {
 	if err != nil {
 		return err
 	}
-	inDegrees := strings.HasPrefix(x.Units, "degree") || x.Units == "" && strings.HasPrefix(strings.ToLower(x.Name), "lon")
-	keys := keysFor(attrs, inDegrees)
+	units := x.Units
+	if strings.HasPrefix(units, "degree") || units == "" && strings.HasPrefix(strings.ToLower(x.Name), "lon") {
+		units = formats.Degrees
+	}
+	keys := keysFor(attrs, units)
 	described, err := describe(bands)
 	if err != nil {
 		return err
@@ -80,7 +83,10 @@ func findAxis(d *plugins.Dataset, letter string) (axis, error) {
 	if at < 0 {
 		return axis{}, errors.New("a GeoTIFF needs a grid whose dimensions have the coordinates x and y, or lon and lat")
 	}
-	v := d.Variables[at]
+	v, err := d.Variables[at].In(d.Variables[at].Attrs[formats.CRSUnits])
+	if err != nil {
+		return axis{}, err
+	}
 	if v.Size() < 2 {
 		return axis{}, fmt.Errorf("a GeoTIFF needs at least two values of %s to tell the size of its cells", v.Name)
 	}

@@ -67,7 +67,7 @@ func (d *Dataset) findChunks(window []formats.Span) (chunks []chunk, written int
 	}
 	find, seen := d.finder(), 0
 	for position := range formats.Points(grid) {
-		if d.r.Err != nil || seen-written > formats.MaxUnwritten {
+		if d.r.Err != nil || d.r.Source.AdmitsUnwritten(seen-written) != nil {
 			break
 		}
 		c := find(d.number(position))
@@ -79,7 +79,7 @@ func (d *Dataset) findChunks(window []formats.Span) (chunks []chunk, written int
 
 // check makes sure that the file holds enough for a chunk, before any memory is taken for its values.
 func (d *Dataset) check(c chunk) {
-	const mostCompression = 50_000
+	mostCompression := formats.MostCompression(slices.ContainsFunc(d.filters, func(f filter) bool { return f.id == zstdFilter }))
 	at := d.r.at(c.address)
 	if c.size < d.chunkSize()/mostCompression || d.filters == nil && c.size != d.chunkSize() {
 		at.Failf("the file is damaged: %d bytes cannot hold a chunk of the shape %v", c.size, d.chunkShape)

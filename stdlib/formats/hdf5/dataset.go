@@ -78,8 +78,6 @@ func (d *Dataset) describe(o object) {
 		d.Unreadable = "its values are kept in another file"
 	case d.Fields == nil:
 		d.Unreadable = "its type is neither numbers nor text, nor records of those"
-	case d.elementSize > formats.MaxStride:
-		d.Unreadable = fmt.Sprintf("one element takes %d bytes, over the limit of %d", d.elementSize, formats.MaxStride)
 	}
 }
 
@@ -143,6 +141,9 @@ func (d *Dataset) Read(field Field, into *plugins.Variable, window []formats.Spa
 	d.r.restart()
 	inside := overlap(window, formats.Whole(d.Shape))
 	wanted, written := count(window), count(inside)
+	if err := field.Admits(wanted); err != nil {
+		return err
+	}
 	var chunks []chunk
 	switch {
 	case d.data == undefined || written == 0:
@@ -155,8 +156,8 @@ func (d *Dataset) Read(field Field, into *plugins.Variable, window []formats.Spa
 	if d.r.Err != nil {
 		return d.r.Err
 	}
-	if wanted-written > formats.MaxUnwritten {
-		return formats.ErrUnwritten
+	if err := d.r.Source.AdmitsUnwritten(wanted - written); err != nil {
+		return err
 	}
 	field.allocate(into, wanted)
 	if written < wanted {

@@ -3,6 +3,7 @@ package netcdf
 import (
 	"bytes"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -99,6 +100,16 @@ func (m *meter) ReadAt(into []byte, offset int64) (int, error) {
 func TestAWindowReadsOnlyWhatItNeeds(t *testing.T) {
 	folder := t.TempDir()
 	formattest.Run(t, folder, "generate_large.py")
+	sparse, err := Open(filepath.Join(folder, "sparse.nc"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer sparse.Close()
+	if _, err := sparse.Read("depth", nil); err == nil || !strings.Contains(err.Error(), "never written") {
+		t.Errorf("a billion unwritten values gave the error %v", err)
+	}
+	formattest.Same(t, formattest.Read(t, sparse, "depth", []formats.Span{{Start: 6, End: 8}}),
+		plugins.NewVariable("depth", nil, []int{2}, []float64{math.NaN(), 1.5}), 0)
 	for _, name := range []string{"classic.nc", "chunked.nc"} {
 		data, err := os.ReadFile(filepath.Join(folder, name))
 		if err != nil {

@@ -20,7 +20,9 @@ def variable(values: Any, **header: Any) -> dict[str, Any]:
     array = np.ma.asarray(values)
     header["shape"] = array.shape
     if array.dtype.kind in "SUO":
-        strings = [s.decode() if isinstance(s, bytes) else s for s in array.data.ravel()]
+        strings = [
+            s.decode() if isinstance(s, bytes) else s for s in array.data.ravel()
+        ]
         return header | {"text": True, "strings": strings}
     if array.dtype.kind == "M":
         header["units"] = DATE_UNITS

@@ -45,5 +45,17 @@ for name in ["plain.mat", "compressed.mat"]:
 scipy.io.savemat("old.mat", {"rain": rain}, format="4")
 expect("old.mat", {}, refusal="version 4")
 
-hdf5storage.savemat("hdf5.mat", {k: arrays[k] for k in ["f4", "i2", "z", "title", "upper", "lower", "mixed"]}, store_python_metadata=False)
-expect("hdf5.mat", {k: v for k, v in expected.items() if k in ("f4", "i2", "title") or k not in arrays}, skipped=["mixed"])
+hdf5storage.savemat(
+    "hdf5.mat",
+    {k: arrays[k] for k in ["f4", "i2", "z", "title", "upper", "lower", "mixed"]},
+    store_python_metadata=False,
+)
+expect(
+    "hdf5.mat",
+    {
+        k: v
+        for k, v in expected.items()
+        if k in ("f4", "i2", "title") or k not in arrays
+    },
+    skipped=["mixed"],
+)

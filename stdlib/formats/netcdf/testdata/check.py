@@ -13,8 +13,14 @@ with netCDF4.Dataset(sys.argv[1]) as file:
     np.testing.assert_array_equal(depth[:].filled(np.nan), SAMPLE_DEPTH)
     assert np.ma.count_masked(depth[:]) == 1
     assert depth.dimensions == ("time", "x", "y")
-    assert (depth.units, depth.long_name, depth.coordinates) == ("m", "water depth", "level")
-    assert [d.isoformat() for d in netCDF4.num2date(time[:], time.units, time.calendar)] == SAMPLE_TIMES
+    assert (depth.units, depth.long_name, depth.coordinates) == (
+        "m",
+        "water depth",
+        "level",
+    )
+    assert [
+        d.isoformat() for d in netCDF4.num2date(time[:], time.units, time.calendar)
+    ] == SAMPLE_TIMES
     assert file["site"][:].tolist() == SAMPLE_SITES
 
 with scipy.io.netcdf_file(sys.argv[1], mmap=False) as classic:
