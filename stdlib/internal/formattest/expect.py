@@ -28,7 +28,7 @@ def variable(values: Any, **header: Any) -> dict[str, Any]:
         header["units"] = DATE_UNITS
         since = array.data.astype("M8[us]") - np.datetime64(0, "us")
         array = np.ma.asarray(since / np.timedelta64(1, "s"))
-    numbers = array.astype(float).filled(np.nan).ravel().tolist()
+    numbers = np.ma.filled(array.astype(float), np.nan).ravel().tolist()
     return header | {"numbers": [None if np.isnan(n) else n for n in numbers]}
 
 
