@@ -10,29 +10,72 @@ import (
 // maxCovarianceError bounds the error of any covariance of the drawn fields, as a share of the variance.
 const maxCovarianceError = 1e-9
 
+// toleratedPerEmbedding leaves room for a Gaussian field, which multiplies three and drops some of their modes.
+const toleratedPerEmbedding = maxCovarianceError / 5
+
 // maxEmbedding is the most points that the grid may be padded to.
 const maxEmbedding = 1 << 28
+
+// torus is the size of each axis once it is padded so that half of it is at least reach correlation lengths.
+func torus(axes []axis, reach float64) (circles []int, points int, err error) {
+	total := 1.0
+	for _, a := range axes {
+		circle := a.count
+		if !a.periodic && a.count > 1 {
+			circle = 2 * smoothAbove(int(min(max(float64(a.count-1), reach*a.length/math.Abs(a.step)), maxEmbedding)))
+		}
+		circles, total = append(circles, circle), total*float64(circle)
+	}
+	if total > maxEmbedding || reach > 1e12 {
+		return nil, 0, dsl.Errorf("length", "an exact field would need its grid padded beyond the limit of %d points. Use a shorter length or a coarser grid", maxEmbedding)
+	}
+	return circles, int(total), nil
+}
+
+// embedGaussian uses that the Gaussian covariance is a product over the axes, and has few modes that matter along each.
+func embedGaussian(ctx context.Context, axes []axis, variance float64) (*spectrum, error) {
+	s := &spectrum{}
+	var amplitudes [][]float64
+	for _, a := range axes {
+		line, err := embed(ctx, []axis{a}, correlation("gaussian", 0), 1, 1)
+		if err != nil {
+			return nil, err
+		}
+		b, kept, dropped := line.bases[0], len(line.amplitudes), 0.0
+		for ; kept > 1; kept-- {
+			if dropped += 2 * math.Pow(line.amplitudes[kept-1], 2); dropped > toleratedPerEmbedding/2 {
+				break
+			}
+		}
+		if kept < b.distinct {
+			b.in, b.distinct = 2*kept-1, kept
+			b.spread = func(circle, modes []complex128) {
+				clear(circle)
+				copy(circle, modes[:kept])
+				copy(circle[len(circle)-kept+1:], modes[kept:])
+			}
+		}
+		s.bases, amplitudes = append(s.bases, b), append(amplitudes, line.amplitudes[:kept])
+	}
+	s.amplitudes = outer(amplitudes, math.Sqrt(variance), times)
+	return s, nil
+}
+
+func times(a, b float64) float64 { return a * b }
 
 // embed finds the spectrum of a stationary covariance by circulant embedding: the grid is laid in
 // a torus on which the covariance is still valid, enlarged until no eigenvalue that matters is negative.
 func embed(ctx context.Context, axes []axis, correlation func(float64) float64, variance float64, threads int) (*spectrum, error) {
-	// Half of the torus is at least reach correlation lengths.
 	var previous int
 	for reach := 0.0; ; reach = max(1, 1.25*reach) {
-		circles, points := make([]int, len(axes)), 1.0
-		for i, a := range axes {
-			if circles[i] = a.count; !a.periodic && a.count > 1 {
-				circles[i] = 2 * smoothAbove(int(min(max(float64(a.count-1), reach*a.length/math.Abs(a.step)), maxEmbedding)))
-			}
-			points *= float64(circles[i])
+		circles, points, err := torus(axes, reach)
+		if err != nil {
+			return nil, err
 		}
-		if points > maxEmbedding || reach > 1e12 {
-			return nil, dsl.Errorf("length", "an exact field would need its grid padded beyond the limit of %d points. Use a shorter length or a coarser grid", maxEmbedding)
-		}
-		if int(points) == previous {
+		if points == previous {
 			continue
 		}
-		previous = int(points)
+		previous = points
 		for _, tapered := range []bool{false, true} {
 			if tapered && reach == 0 {
 				continue
@@ -41,7 +84,7 @@ func embed(ctx context.Context, axes []axis, correlation func(float64) float64, 
 			if ctx.Err() != nil {
 				return nil, ctx.Err()
 			}
-			if covarianceError <= maxCovarianceError {
+			if covarianceError <= toleratedPerEmbedding {
 				for i := range s.amplitudes {
 					s.amplitudes[i] *= math.Sqrt(variance)
 				}
@@ -76,7 +119,6 @@ func onTorus(ctx context.Context, axes []axis, circles []int, tapered bool, corr
 			tapers[i], repeats[i] = append(tapers[i], taper), append(repeats[i], repeat)
 		}
 	}
-	times := func(a, b float64) float64 { return a * b }
 	distances, weights := outer(squares, 0, func(a, b float64) float64 { return a + b }), outer(tapers, 1, times)
 	row := halves[len(halves)-1].in
 	eigenvalues := newSynthesis(halves, threads).run(ctx, func(line int, into []complex128) {

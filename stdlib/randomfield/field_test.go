@@ -108,7 +108,8 @@ func TestTheEmbeddingIsExactAlsoForLongLengths(t *testing.T) {
 	for _, kind := range []string{"exponential", "gaussian", "matern"} {
 		for _, length := range []float64{0.05, 0.4, 2} {
 			f := correlation(kind, 1)
-			s, err := embed(t.Context(), []axis{{count: 12, step: 1.0 / 12, length: length}, {count: 9, step: 1.0 / 9, length: length}}, f, 1, 1)
+			s, err := (&field{settings: dsl.NewSettings("covariance", kind), numbers: map[string]float64{"variance": 1, "smoothness": 1},
+				axes: []axis{{count: 12, step: 1.0 / 12, length: length}, {count: 9, step: 1.0 / 9, length: length}}}).spectrum(t.Context(), 1)
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -119,7 +120,7 @@ func TestTheEmbeddingIsExactAlsoForLongLengths(t *testing.T) {
 				}
 			})
 			for i, got := range implied {
-				if want := f(math.Hypot(float64(i/9)/12, float64(i%9)/9) / length); cmplx.Abs(got-complex(want, 0)) > 2*maxCovarianceError {
+				if want := f(math.Hypot(float64(i/9)/12, float64(i%9)/9) / length); cmplx.Abs(got-complex(want, 0)) > maxCovarianceError {
 					t.Fatalf("%s of length %v: lag %d has %v, want %v", kind, length, i, got, want)
 				}
 			}

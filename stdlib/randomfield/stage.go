@@ -87,7 +87,11 @@ func newField(settings *dsl.Settings, load func(...dsl.Ref) (*plugins.Dataset, e
 		f.axes, errs = append(f.axes, a), append(errs, err)
 	}
 	data.Set(f.value)
-	return f, errors.Join(errs...)
+	if err := errors.Join(errs...); err != nil || f.settings.Text("covariance") == laplacian || f.settings.Text("covariance") == "gaussian" {
+		return f, err
+	}
+	_, _, err = torus(f.axes, 0)
+	return f, err
 }
 
 // readCovariance fills in the defaults of the covariance that is asked for, and refuses the settings of the others.
@@ -195,8 +199,11 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 }
 
 func (f *field) spectrum(ctx context.Context, threads int) (*spectrum, error) {
-	if f.settings.Text("covariance") == laplacian {
+	switch f.settings.Text("covariance") {
+	case laplacian:
 		return f.operatorSpectrum()
+	case "gaussian":
+		return embedGaussian(ctx, f.axes, f.numbers["variance"])
 	}
 	return embed(ctx, f.axes, correlation(f.settings.Text("covariance"), f.numbers["smoothness"]), f.numbers["variance"], threads)
 }
