@@ -37,13 +37,8 @@ func (d *derivation) aggregate(block *dsl.Settings) error {
 	if err != nil {
 		return err
 	}
-	for name, s := range statistics {
-		v, stamps := d.data.Variable(name), period.Time(d.data)
-		if _, _, isRate := amountOf(v.Units); isRate && s.name == "sum" && stamps != nil && slices.Contains(a.over, stamps.Name) {
-			if a.time, err = d.timeline("aggregate"); err != nil {
-				return err
-			}
-		}
+	if err := a.findTime(statistics); err != nil {
+		return err
 	}
 	if err := a.findWeights(); err != nil {
 		return err
@@ -54,6 +49,29 @@ func (d *derivation) aggregate(block *dsl.Settings) error {
 		}
 		return nil, nil
 	})
+}
+
+// findTime prepares for sums along time: absent rows become gaps, and a rate needs even steps.
+func (a *aggregation) findTime(statistics map[string]statistic) (err error) {
+	stamps := period.Time(a.data)
+	if stamps == nil || !stamps.IsDimension() || !slices.Contains(a.over, stamps.Name) {
+		return nil
+	}
+	for _, v := range a.data.Variables {
+		_, isRate := rateOf(v.Units)
+		if statistics[v.Name].name != "sum" || !layout.Along(v, stamps.Name) || !isRate && (!stamps.IsDate() || stamps.Size() == 1) {
+			continue
+		}
+		if a.time == nil {
+			if a.time, err = a.addAbsentSteps("aggregate"); err != nil {
+				return err
+			}
+		}
+		if slots, odd := a.time.slots(); isRate && slots == nil {
+			return a.time.uneven("aggregate", "the sum of the rate "+v.Name, odd)
+		}
+	}
+	return nil
 }
 
 func (a *aggregation) findWeights() (err error) {
@@ -126,7 +144,7 @@ func (a *aggregation) summarise(v *plugins.Variable, s statistic) (_ *plugins.Va
 				}
 			}
 		}
-		out.Values[i] = s.of(present, presentWeights, coverage*places)
+		out.Values[i] = s.of(present, presentWeights, float64(len(present)), coverage*places)
 	}
 	if gaps := countGaps(out.Values); gaps > 0 {
 		a.note("%d of %d values of %s lack the coverage needed", gaps, len(out.Values), v.Name)

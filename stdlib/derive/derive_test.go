@@ -91,6 +91,25 @@ func TestSumsOfRatesAreAmounts(t *testing.T) {
 	refuse(t, ones("mm", 2001, 2002, daily), "an amount in each step or a level", "resample", list(object("every", "year")))
 }
 
+func TestRatesPerMonthOrYearFollowTheCalendar(t *testing.T) {
+	years := list(object("every", "year", "statistic", "sum"))
+	for _, next := range []func(time.Time) time.Time{daily, monthly} {
+		expect(t, ones("mm/month", 1999, 2001, next), "v", []float64{12, 12}, "resample", years)
+	}
+	expect(t, ones("mm/yr", 1999, 2002, func(at time.Time) time.Time { return at.AddDate(1, 0, 0) }), "v", []float64{1, 1, 1}, "resample", years)
+}
+
+func TestALoggerThatSpeedsUpIsWeightedByTime(t *testing.T) {
+	// Every six hours, but twice as often during a storm. The last day lacks its second half.
+	data := record("mm/h", days(0, 0.25, 0.5, 0.75, 1, 1.25, 1.375, 1.5, 1.75, 2, 2.125, 2.25, 2.375, 3, 3.25),
+		[]float64{1, 1, 1, 1, 1, 5, 5, 1, 1, 1, 1, 1, 1, 1, 1})
+	expect(t, data, "v", []float64{24, 48, gap, gap}, "resample", list(object("every", "day", "statistic", "sum")))
+	expect(t, data, "v", []float64{1, 2, gap, gap}, "resample", list(object("every", "day")))
+	total := list(object("over", list("time"), "statistic", "sum"))
+	refuse(t, data, "needs even steps", "aggregate", total)
+	expect(t, record("mm", days(0, 1, 2, 4), []float64{1, 1, 1, 1}), "v", []float64{gap}, "aggregate", total)
+}
+
 func TestIncompleteIntervalsAreGaps(t *testing.T) {
 	data := ones("", 2019, 2021, daily)
 	waterYears := func(more ...any) []any {

@@ -52,7 +52,7 @@ func (d *derivation) fill() error {
 	err := errors.Join(errs...)
 	var t *timeline
 	if err == nil && inTime {
-		t, err = d.addAbsentSteps()
+		t, err = d.addAbsentSteps("fill")
 	}
 	if err != nil || d.planning {
 		return err
@@ -88,8 +88,8 @@ func countGaps(values []float64) (gaps int) {
 }
 
 // addAbsentSteps gives a regular record a row of gaps for each step that it leaves out.
-func (d *derivation) addAbsentSteps() (*timeline, error) {
-	t, err := d.timeline("fill")
+func (d *derivation) addAbsentSteps(setting string) (*timeline, error) {
+	t, err := d.timeline(setting)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +103,7 @@ func (d *derivation) addAbsentSteps() (*timeline, error) {
 		return t, nil
 	}
 	length := slots[len(slots)-1] + 1
-	if err := d.fits("fill", t.Name, float64(length)); err != nil {
+	if err := d.fits(setting, t.Name, float64(length)); err != nil {
 		return nil, err
 	}
 	positions, stamps := slices.Repeat([]int{plugins.Gap}, length), make([]float64, length)

@@ -38,7 +38,7 @@ func (d *derivation) lag() error {
 	} else {
 		var odd int
 		if slots, odd = t.slots(); slots == nil {
-			return dsl.Errorf("lag", "a lag needs even steps, but %s goes from %s to %s. Resample first", t.Name, t.Label(odd-1), t.Label(odd))
+			return t.uneven("lag", "a lag", odd)
 		}
 		kept = slices.DeleteFunc(plugins.Positions(len(slots)), func(i int) bool { return slots[i] < back || slots[i]+ahead > slots[len(slots)-1] })
 		if len(kept) == 0 {

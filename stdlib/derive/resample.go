@@ -10,6 +10,8 @@ import (
 	"strings"
 	"unicode"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/units"
 	"github.com/thalweg/thalweg/plugins"
@@ -52,7 +54,7 @@ func readIntervals(block *dsl.Settings, stamps *plugins.Variable) (*intervals, e
 func (n *intervals) parse(text string, stamps *plugins.Variable) error {
 	word := strings.TrimLeftFunc(text, func(r rune) bool { return !unicode.IsLetter(r) })
 	count, err := strconv.ParseFloat(cmp.Or(strings.TrimSpace(strings.TrimSuffix(text, word)), "1"), 64)
-	months := map[string]float64{"month": 1, "quarter": 3, "year": 12, "yr": 12, "y": 12, "a": 12}[strings.TrimSuffix(strings.ToLower(word), "s")]
+	months := monthsIn(word)
 	scale, _, unknown := units.Conversion(word, "s")
 	switch {
 	case err != nil || months == 0 && unknown != nil || count > 1e9:
@@ -100,7 +102,7 @@ type group struct {
 	expected float64
 }
 
-func (d *derivation) groups(t *timeline, n *intervals) (groups []group, stamps []float64, err error) {
+func (d *derivation) groups(t *timeline, n *intervals, shares []float64) (groups []group, stamps []float64, err error) {
 	nudge := min(1e-6*t.step, 1) // so that rounding cannot move a stamp off a boundary
 	if n.atEnd {
 		nudge = -nudge
@@ -128,7 +130,9 @@ func (d *derivation) groups(t *timeline, n *intervals) (groups []group, stamps [
 		case t.modelCalendar() && t.Values[0]-t.step < start+nudge && t.Values[last]+t.step >= end-nudge:
 			g.expected = 0 // the days that it lacks do not exist
 		}
-		g.expected = max(g.expected, float64(g.end-g.first))
+		if shares == nil {
+			g.expected = max(g.expected, float64(g.end-g.first))
+		}
 		if stamps[i] = start; n.atEnd {
 			stamps[i] = end
 		}
@@ -150,9 +154,10 @@ func (d *derivation) resample(block *dsl.Settings) error {
 		return err
 	}
 	var groups []group
+	shares := t.shares(n.atEnd)
 	stamps := layout.Resized(t.Variable, t.Name, plugins.UnknownLength)
 	if !d.planning {
-		if groups, stamps.Values, err = d.groups(t, n); err != nil {
+		if groups, stamps.Values, err = d.groups(t, n, shares); err != nil {
 			return err
 		}
 		stamps.Shape[0] = len(groups)
@@ -180,7 +185,7 @@ func (d *derivation) resample(block *dsl.Settings) error {
 		}
 		out := layout.Resized(v, t.Name, stamps.Shape[0])
 		if s.label(out); !d.planning {
-			summariseGroups(out, v, t.Name, groups, s, coverage)
+			summariseGroups(out, v, t.Name, groups, shares, s, coverage)
 			gaps := countGaps(out.Values)
 			if some = some || gaps < len(out.Values); gaps > 0 {
 				d.note("%d of %d intervals of %s are incomplete", gaps, len(out.Values), v.Name)
@@ -194,22 +199,31 @@ func (d *derivation) resample(block *dsl.Settings) error {
 	return err
 }
 
-func summariseGroups(out, v *plugins.Variable, dim string, groups []group, s statistic, coverage float64) {
+func summariseGroups(out, v *plugins.Variable, dim string, groups []group, shares []float64, s statistic, coverage float64) {
 	out.Values = make([]float64, out.Size())
 	from, to := seriesOf(v, dim), seriesOf(out, dim)
-	var present []float64
+	var present, weights []float64
+	if s.name == "sum" { // an amount counts whole, however short its step
+		s.reduce = func(values, _ []float64) float64 { return floats.SumCompensated(values) }
+	}
 	// Neighbouring series share cache lines, so a few go through each group together.
 	const together = 16
 	for first := 0; first < len(from); first += together {
 		for i, g := range groups {
 			for line := first; line < min(first+together, len(from)); line++ {
-				present = present[:0]
+				present, weights = present[:0], weights[:0]
 				for entry := g.first; entry < g.end; entry++ {
 					if value := v.Values[from[line].at(entry)]; !math.IsNaN(value) {
-						present = append(present, value)
+						if present = append(present, value); shares != nil {
+							weights = append(weights, shares[entry])
+						}
 					}
 				}
-				out.Values[to[line].at(i)] = s.of(present, nil, coverage*g.expected)
+				covered := float64(len(present))
+				if shares != nil {
+					covered = floats.Sum(weights)
+				}
+				out.Values[to[line].at(i)] = s.of(present, weights, covered, coverage*g.expected)
 			}
 		}
 	}

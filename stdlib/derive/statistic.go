@@ -93,9 +93,9 @@ func (d *derivation) statistics(setting string, block *dsl.Settings, dims ...str
 	return found, errors.Join(errs...)
 }
 
-// of summarises the values that a group has, if they are enough. A count needs none.
-func (s statistic) of(values, weights []float64, needed float64) float64 {
-	if s.name != "count" && (len(values) == 0 || float64(len(values)) < needed-1e-9) {
+// of summarises the values that a group has, if they cover enough of it. A count needs none.
+func (s statistic) of(values, weights []float64, covered, needed float64) float64 {
+	if s.name != "count" && (len(values) == 0 || covered < needed*(1-1e-9)) {
 		return math.NaN()
 	}
 	return s.reduce(values, weights)
@@ -118,7 +118,9 @@ func (d *derivation) replace(dims []string, summarise func(*plugins.Variable) (*
 	next := plugins.NewDataset()
 	for _, v := range d.data.Variables {
 		summary := v
-		if layout.Along(v, dims...) {
+		if slices.ContainsFunc(dims, func(dim string) bool { return v.Name == dim+"_bnds" || v.Name == dim+"_bounds" }) {
+			summary = nil // the edges of cells that are gone
+		} else if layout.Along(v, dims...) {
 			var err error
 			summary, err = summarise(v)
 			errs = append(errs, err)

@@ -109,6 +109,10 @@ func (t *timeline) slots() (slots []int, odd int) {
 	return slots, 0
 }
 
+func (t *timeline) uneven(setting, what string, odd int) error {
+	return dsl.Errorf(setting, "%s needs even steps, but %s goes from %s to %s. Resample first", what, t.Name, t.Label(odd-1), t.Label(odd))
+}
+
 // after is the time some steps after an entry.
 func (t *timeline) after(entry, steps int) float64 {
 	at := t.Values[entry]
@@ -123,35 +127,67 @@ func (t *timeline) after(entry, steps int) float64 {
 	return monthStart(to) + at - monthStart(from)
 }
 
+// shares is the part of a step that each entry of an uneven record stands for: less
+// than all of it where the next comes sooner. It is nil for a regular record.
+func (t *timeline) shares(stampedAtEnd bool) []float64 {
+	if slots, _ := t.slots(); slots != nil {
+		return nil
+	}
+	shares := slices.Repeat([]float64{1}, len(t.Values))
+	for i := 1; i < len(shares); i++ {
+		owner := i - 1
+		if stampedAtEnd {
+			owner = i
+		}
+		shares[owner] = min(1, (t.Values[i]-t.Values[i-1])/t.step)
+	}
+	return shares
+}
+
 // totals turns a rate into the amount of each step, so that its sum over time is an amount too: mm/d gives mm.
 func (t *timeline) totals(setting string, v *plugins.Variable, stampedAtEnd bool) (*plugins.Variable, error) {
-	amount, factor, isRate := amountOf(v.Units)
+	r, isRate := rateOf(v.Units)
 	if !isRate {
 		return v, nil
 	}
 	if !t.IsDate() {
-		scale, _, err := units.Conversion(t.Units, "s")
-		if err != nil {
-			return nil, mistake(setting, v.Name, "%s is a rate (%s), so its sum over %s needs that to have units of time. State them with `units`", v.Name, v.Units, t.Name)
+		scale, _, err := units.Conversion("s", t.Units)
+		if r.seconds *= scale; err != nil || r.seconds == 0 {
+			return nil, mistake(setting, v.Name, "%s is a rate (%s), so its sum needs %s to hold dates, or to have units of time that it converts to", v.Name, v.Units, t.Name)
 		}
-		factor *= scale
 	}
 	total := *v
-	total.Units, total.Values = amount, make([]float64, len(v.Values))
-	durations := slices.Repeat([]float64{t.step}, len(t.Values))
-	for i := 0; t.months > 0 && i < len(durations); i++ {
-		first := monthNumber(t.Values[i])
-		if stampedAtEnd {
-			first = monthNumber(t.Values[i]-1) + 1 - t.months
+	total.Units, total.Values = r.amount, make([]float64, len(v.Values))
+	durations, shares := make([]float64, len(t.Values)), t.shares(stampedAtEnd)
+	for i := range durations {
+		if durations[i] = t.duration(i, r, stampedAtEnd); shares != nil {
+			durations[i] *= shares[i]
 		}
-		durations[i] = monthStart(first+t.months) - monthStart(first)
 	}
 	for _, s := range seriesOf(v, t.Name) {
 		for i, duration := range durations {
-			total.Values[s.at(i)] = v.Values[s.at(i)] * (duration * factor)
+			total.Values[s.at(i)] = v.Values[s.at(i)] * duration
 		}
 	}
 	return &total, nil
+}
+
+// duration is the length of an entry's step, in the time that a rate is per.
+func (t *timeline) duration(entry int, r rate, stampedAtEnd bool) float64 {
+	if t.months == 0 && r.seconds > 0 {
+		return t.step / r.seconds
+	}
+	first := monthNumber(t.Values[entry])
+	if stampedAtEnd {
+		first = monthNumber(t.Values[entry]-1) + 1 - max(t.months, 1)
+	}
+	switch {
+	case t.months == 0:
+		return t.step / (monthStart(first+int(r.months)) - monthStart(first))
+	case r.seconds == 0 || r.months > 0 && t.months%int(r.months) == 0:
+		return float64(t.months) / r.months
+	}
+	return (monthStart(first+t.months) - monthStart(first)) / r.seconds
 }
 
 // series locates one line of a variable's values along a dimension.

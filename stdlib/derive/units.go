@@ -71,17 +71,30 @@ var rateForm = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`^(.+?) *(?:/ *(\w+)| per (\w+)|[ .](\pL+)(?:\^|\*\*)?-1)$`)
 })
 
-// amountOf gives what a rate adds up to over time, and the factor that turns a rate times seconds into that.
-func amountOf(rate string) (amount string, perSecond float64, ok bool) {
-	if match := rateForm().FindStringSubmatch(rate); match != nil {
-		if scale, _, err := units.Conversion("s", match[2]+match[3]+match[4]); err == nil {
-			return match[1], scale, true
+// rate is a unit that is an amount per time.
+type rate struct {
+	amount string
+	// seconds is the length of that time, or 0 for a month, which has no fixed length. months is set for a month or a year.
+	seconds, months float64
+}
+
+func rateOf(unit string) (r rate, ok bool) {
+	if match := rateForm().FindStringSubmatch(unit); match != nil {
+		per := match[2] + match[3] + match[4]
+		r = rate{amount: match[1], months: monthsIn(per)}
+		if r.seconds, _, _ = units.Conversion(per, "s"); r.seconds > 0 || r.months > 0 {
+			return r, true
 		}
 	}
 	for _, amount := range []string{"m", "m3"} { // spelled in one word, as cfs is
-		if scale, _, err := units.Conversion(rate, amount+"/s"); err == nil {
-			return amount, scale, true
+		if scale, _, err := units.Conversion(amount+"/s", unit); err == nil {
+			return rate{amount: amount, seconds: scale}, true
 		}
 	}
-	return "", 0, false
+	return rate{}, false
+}
+
+// monthsIn is the number of months that a word stands for, or 0.
+func monthsIn(word string) float64 {
+	return map[string]float64{"month": 1, "mon": 1, "mo": 1, "quarter": 3, "year": 12, "yr": 12, "y": 12, "a": 12}[strings.TrimSuffix(strings.ToLower(word), "s")]
 }
