@@ -84,8 +84,10 @@ func judge(checks []check, missing []string, stages int) verdict {
 		v.Detail += " Without a result: " + dsl.Listing(missing) + "."
 	}
 	switch {
+	case counts[failed] == 1 && len(checks) == 1:
+		v.State, v.Headline = failed, "The check failed"
 	case counts[failed] > 0:
-		v.State, v.Headline = failed, fmt.Sprintf("%d of %s failed", counts[failed], counted(len(checks), "check"))
+		v.State, v.Headline = failed, fmt.Sprintf("%d of %d checks failed", counts[failed], len(checks))
 	case missing != nil || counts[undecided] > 0:
 		v.State, v.Headline = undecided, "The run is incomplete"
 	case len(checks) == 0:

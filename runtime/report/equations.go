@@ -46,7 +46,13 @@ func formula(pieces ...string) template.HTML {
 
 func equation(p *dsl.Problem, e dsl.Equation) template.HTML {
 	t := newTypesetter(p, e.Left, e.Right)
-	left, right := t.summands(e.Left), t.summands(e.Right)
+	side := func(e sym.Expr) []string {
+		if isTruth(e) {
+			return []string{bracketed(t.expression(e))}
+		}
+		return t.summands(e)
+	}
+	left, right := side(e.Left), side(e.Right)
 	right[0] = infix("=") + right[0]
 	return formula(append(left, right...)...)
 }

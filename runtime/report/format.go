@@ -99,6 +99,17 @@ func entries(value any) (list []entry) {
 	return list
 }
 
+// isWordy reports whether entries need the whole width of the page.
+func isWordy(list []entry) bool {
+	return slices.ContainsFunc(list, func(e entry) bool {
+		_, isNumber := e.Value.(float64)
+		return len(e.Name) > 20 || !isNumber && len(inline(e.Value)) > 14
+	})
+}
+
+// isEmpty reports whether a value is an object or a list with nothing in it.
+func isEmpty(value any) bool { return slices.Contains([]template.HTML{"{}", "[]"}, inline(value)) }
+
 func seconds(value float64) string {
 	switch {
 	case value < 0.001:

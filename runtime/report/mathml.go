@@ -103,7 +103,9 @@ func (t *typesetter) product(product term) string {
 	add(c.pi, func(power int) string { return raised("<mi>π</mi>", power) })
 	for _, f := range product.factors {
 		// Alone above or below the line, a sum needs no brackets.
-		others := slices.ContainsFunc(product.factors, func(g factor) bool { return g != f && g.power*f.power > 0 && t.kind(g.base) != isDerivative })
+		others := slices.ContainsFunc(product.factors, func(g factor) bool {
+			return g != f && g.power*f.power > 0 && (g.power < 0 || t.kind(g.base) != isDerivative)
+		})
 		divided := slices.ContainsFunc(product.factors, func(g factor) bool { return g.power < 0 })
 		alone := !others && divided && (f.power == 1 && over == nil || f.power == -1 && under == nil)
 		switch kind := t.kind(f.base); {

@@ -58,14 +58,15 @@ func provenanceOf(plan *runtime.Plan, nodes []*runtime.Node) (p provenance, err 
 	return p, nil
 }
 
-// relative names a file from the spec's folder, since a report is handed to others.
+// relative names a file from the spec's folder, or by the end of its path if it lies
+// far from there: a report is handed to others, who need not learn the machine's folders.
 func relative(dir, path string) string {
 	dir, _ = filepath.Abs(dir)
 	absolute, _ := filepath.Abs(path)
-	if name, err := filepath.Rel(dir, absolute); err == nil {
+	if name, err := filepath.Rel(dir, absolute); err == nil && !strings.HasPrefix(filepath.ToSlash(name), "../../") {
 		return filepath.ToSlash(name)
 	}
-	return filepath.Base(path)
+	return "…/" + filepath.Base(filepath.Dir(absolute)) + "/" + filepath.Base(absolute)
 }
 
 // withoutSecrets takes from a URL the parts in which passwords and tokens travel. Other text is unchanged.

@@ -36,7 +36,7 @@ func Write(plan *runtime.Plan, title, path string) (verdict string, err error) {
 		return "", err
 	}
 	layout, err := template.New("page").Funcs(template.FuncMap{
-		"inline": inline, "entries": entries, "seconds": seconds,
+		"inline": inline, "entries": entries, "seconds": seconds, "isWordy": isWordy, "isEmpty": isEmpty,
 		"style": func() template.CSS { return template.CSS(styleSheet) },
 	}).Parse(strings.ReplaceAll(pageTemplate, "\r", ""))
 	if err != nil {

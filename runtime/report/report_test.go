@@ -215,6 +215,14 @@ func TestDiagramGroupsInstancesAndKeepsBoxesApart(t *testing.T) {
 	}
 }
 
+func TestFarFoldersAreNotNamed(t *testing.T) {
+	for path, want := range map[string]string{"/a/b/spec/q.csv": "q.csv", "/a/b/data/q.csv": "../data/q.csv", "/private/client/rivers/q.csv": "…/rivers/q.csv"} {
+		if got := relative("/a/b/spec", path); got != want {
+			t.Errorf("%s is named %s", path, got)
+		}
+	}
+}
+
 func TestURLsLoseTheirSecrets(t *testing.T) {
 	if got := withoutSecrets("https://name:password@example.org/flow.csv?token=1#key"); got != "https://example.org/flow.csv" {
 		t.Error(got)

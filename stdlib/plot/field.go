@@ -171,8 +171,9 @@ func newPlane(x, y *plugins.Variable) *plane {
 		p.xAxis.Include(x.Values...)
 		p.yAxis.Include(y.Values...)
 		for _, axis := range []*figure.Axis{p.xAxis, p.yAxis} {
-			low, high := axis.Span()
-			axis.Include(low-(high-low)*0.03, high+(high-low)*0.03)
+			if low, high := axis.Span(); len(x.Values) <= maxDots { // room for whole dots
+				axis.Include(low-(high-low)*0.03, high+(high-low)*0.03)
+			}
 		}
 		return p
 	}
@@ -225,7 +226,7 @@ func (p *plane) panel(title string, values []float64, scale *figure.Scale, peaks
 	case len(values) <= maxDots:
 		mark = figure.Dots{X: p.x.Values, Y: p.y.Values, Values: values, Scale: scale, Radius: min(max(50/math.Sqrt(float64(len(values))), 1), 3)}
 	default:
-		cells, pools := gather(p.xAxis, p.yAxis, p.x.Values, p.y.Values, values, peaks)
+		cells, pools := gather(p.xAxis, p.yAxis, p.x.Values, p.y.Values, values, peaks, 7) // enough that chance leaves few empty
 		for i := range pools {
 			cells.Values[i] = pools[i].Value()
 		}
@@ -275,9 +276,10 @@ func (d division) find(value float64) (step int, ok bool) {
 	return min(int(at), d.steps-1), at >= 0 && at <= float64(d.steps)+2e-9
 }
 
-// gather pools scattered values in a grid of cells over two axes. The caller sets the cells' values from the pools.
-func gather(xAxis, yAxis *figure.Axis, x, y, values []float64, peaks bool) (figure.Cells, []figure.Pool) {
-	bins := min(int(0.7*math.Sqrt(float64(len(values)))), 200)
+// gather pools scattered values in a grid of cells over two axes, about perCell to
+// each if they were spread evenly. The caller sets the cells' values from the pools.
+func gather(xAxis, yAxis *figure.Axis, x, y, values []float64, peaks bool, perCell float64) (figure.Cells, []figure.Pool) {
+	bins := min(int(math.Sqrt(float64(len(values))/perCell)), 200)
 	columns, rows := divide(xAxis, bins), divide(yAxis, bins)
 	pools := slices.Repeat([]figure.Pool{{Peaks: peaks}}, bins*bins)
 	for i, value := range values {

@@ -110,7 +110,9 @@ func (in *inputs) layers(settings ...string) (all []layer, err error) {
 		} else if l.values().Size() == 0 {
 			return nil, dsl.Errorf(l.setting, "%s holds no values", l.ref)
 		}
-		all[i] = l.squeezed()
+		if all[i] = l.squeezed(); l.setting == "fits" && len(all[i].values().Dims) == 0 {
+			all[i] = l // a model fitted by its own rule has one step, which is drawn as a dot
+		}
 	}
 	return all, nil
 }

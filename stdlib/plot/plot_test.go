@@ -153,6 +153,24 @@ func TestGapsStayGaps(t *testing.T) {
 	}
 }
 
+func TestMissingRainIsNotADrySpell(t *testing.T) {
+	var h host
+	one := func(...float64) float64 { return 1 }
+	flow, rain := h.add("", one, days(count(100)...)), h.add("", one, days(slices.Delete(count(100), 40, 60)...))
+	shaded, bounds := pixels(t, h.file(t, hydrograph(), "path", asPNG, "observed", flow, "rain", rain), color.NRGBA{0xd8, 0xd8, 0xd8, 255})
+	if len(shaded) < bounds.Dx()*bounds.Dy()/50 {
+		t.Errorf("only %d pixels are shaded", len(shaded))
+	}
+}
+
+func TestLossOfOneStep(t *testing.T) {
+	var h host
+	fit := h.AddDataset(plugins.NewDataset(plugins.NewVariable(history, []string{"step"}, []int{1}, []float64{0.1}), steps("step", 1)))
+	if dot, _ := pixels(t, h.file(t, loss(), "path", asPNG, "fits", []any{fit}), figure.NthPen(0).Colour); dot == nil {
+		t.Error("the loss is not drawn")
+	}
+}
+
 func noisy(h *host, n int) dsl.Ref {
 	random := rand.New(rand.NewPCG(1, 2))
 	return h.add("", func(at ...float64) float64 {

@@ -49,7 +49,7 @@ func composeScatter(in *inputs) (*figure.Figure, error) {
 		panel.Marks = []figure.Mark{figure.Dots{X: across, Y: up, Colour: colour, Radius: min(max(25/math.Sqrt(n), 1.3), 2.4)}}
 	} else {
 		panel.Scale = &figure.Scale{Axis: figure.Axis{Label: "points in a cell", Log: true, Tight: true}, Map: figure.Sequential}
-		cells, pools := gather(x, y, across, up, up, false)
+		cells, pools := gather(x, y, across, up, up, false, 2)
 		for i, pool := range pools {
 			cells.Values[i] = cmp.Or(float64(pool.Count), math.NaN())
 		}

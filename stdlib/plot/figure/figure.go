@@ -74,11 +74,9 @@ func (k key) width() float64 { return keyWidth + 4 + textWidth(k.label, labelSiz
 // Render draws the figure as a PNG or SVG file. It can be called once.
 func (f *Figure) Render(page Page) ([]byte, error) {
 	f.Columns = min(max(f.Columns, 1), len(f.Panels))
-	for _, p := range f.Panels {
-		for ; p != nil; p = p.Hanging {
-			for _, mark := range p.Marks {
-				mark.include(p.X, p.Y)
-			}
+	for _, p := range f.withHanging() {
+		for _, mark := range p.Marks {
+			mark.include(p.X, p.Y)
 		}
 	}
 	l := &layout{Figure: f, rows: (len(f.Panels) + f.Columns - 1) / f.Columns}
@@ -93,6 +91,16 @@ func (f *Figure) Render(page Page) ([]byte, error) {
 	c := newCanvas(l.width, l.height, page)
 	l.draw(c)
 	return c.encode()
+}
+
+func (f *Figure) withHanging() []*Panel {
+	all := slices.Clone(f.Panels)
+	for _, p := range f.Panels {
+		if p.Hanging != nil {
+			all = append(all, p.Hanging)
+		}
+	}
+	return all
 }
 
 func (l *layout) hangingHeight(p *Panel) float64 {
@@ -229,7 +237,7 @@ func (l *layout) measure(page Page) {
 func (l *layout) wrapLegend() {
 	l.legend = nil
 	room, used, seen := l.width-l.left[0], 0.0, map[string]bool{"": true}
-	for _, p := range l.Panels {
+	for _, p := range l.withHanging() {
 		for _, mark := range p.Marks {
 			label, sample := mark.key()
 			if seen[label] {

@@ -85,8 +85,13 @@ func (l Line) draw(f frame) {
 		if first, last := piece[0], piece[len(piece)-1]; float64(last.X-first.X) < width && f.clip().Contains(first) {
 			f.dot(l.Pen.Colour, width*0.9, first) // too short to be seen as a line
 		}
-		if len(piece) > 1 {
-			f.StrokeLines(l.style(width), f.clip().ClipLinesY(piece)...)
+		// The rasteriser's time grows with the square of a jagged path's length, so it gets short ones that overlap.
+		stride := len(piece)
+		if f.raster != nil && len(piece) > 1000 {
+			stride = 100
+		}
+		for from := 0; from < len(piece)-1; from += stride {
+			f.StrokeLines(l.style(width), f.clip().ClipLinesY(piece[from:min(from+stride+2, len(piece))])...)
 		}
 	}
 }
