@@ -130,7 +130,7 @@ func (s scope) instance(block *hclsyntax.Block, address string) cty.Value {
 	schema := s.schemaOf(block)
 	if schema == nil {
 		for _, attribute := range sortedAttributes(block.Body) {
-			s.symbolic(nil).eval(attribute.Expr)
+			s.anywhere().eval(attribute.Expr)
 		}
 		return cty.DynamicVal
 	}

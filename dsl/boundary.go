@@ -1,42 +1,62 @@
 package dsl
 
 import (
-	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/thalweg/thalweg/dsl/sym"
 )
 
-// OnSide is a boundary expression as it reads on one face: the normal and the face names become numbers.
+// OnSide is a boundary expression as it reads on one face: the normal becomes the face's, and the face names become truths.
 func (p *Problem) OnSide(face Face, e sym.Expr) sym.Expr {
 	table := map[sym.Expr]sym.Expr{}
-	for _, axis := range p.Domain.Space {
-		table[Normal(axis.Name)] = sym.Zero
+	for j, axis := range p.Domain.Space {
+		table[Normal(axis.Name)] = face.Normal[j]
 	}
-	for _, other := range p.Domain.Faces() {
-		table[OnFace(other.Name)] = sym.Zero
+	for _, name := range p.Domain.FaceNames() {
+		table[OnFace(name)] = sym.Zero
 	}
-	table[OnFace(face.Name)] = sym.One
-	table[Normal(p.Domain.Space[face.Axis].Name)] = sym.Const(pick(face.High, 1.0, -1.0))
+	table[OnFace(face.Name)], table[OnFace(face.Whole)] = sym.One, sym.One
+	if face.Axis != Shaped { // a side of the box also answers to the names of the shape's faces that lie in it
+		for _, other := range p.Domain.Faces() {
+			if other.Axis == Shaped && other.Name != face.Name && p.Domain.liesIn(other, face) {
+				for _, name := range []sym.Expr{OnFace(other.Name), OnFace(other.Whole)} {
+					table[name] = sym.Or(table[name], sym.LessEq(other.Distance, sym.Const(p.Domain.Tolerance())))
+				}
+			}
+		}
+	}
 	return sym.Substitute(e, table)
 }
 
+// liesIn reports whether some stretch of a shape's face is in the plane of a side.
+func (d *Domain) liesIn(face, side Face) bool {
+	const tries = 200
+	point, hits := make([]float64, len(d.Space)), 0
+	shares := make([]float64, len(d.Space)-1)
+	next := Spread(slices.Repeat([]Axis{{High: 1}}, len(shares)), shares)
+	for range tries {
+		next(shares)
+		if face.place(shares, point); math.Abs(point[side.Axis]-side.At) <= d.Tolerance() {
+			hits++
+		}
+	}
+	return hits > 0
+}
+
 // Holds is 1 at the points of a face where a boundary block governs a field, and
-// 0 elsewhere. It is an expression of the other coordinates, and a constant if
-// the block takes the whole face or none of it.
+// 0 elsewhere. It is an expression of the coordinates, and a constant if the
+// block takes a whole side of the box or none of it.
 func (p *Problem) Holds(block int, field string, face Face) sym.Expr {
 	selects := func(i int) sym.Expr {
 		if b := p.Boundaries[i]; b.At != nil || countFor(field, b.Conditions) == 0 {
 			return sym.Zero
 		}
-		on := p.tolerant(p.OnSide(face, p.Inline(p.Boundaries[i].On)), face)
-		return sym.Where(on, sym.One, sym.Zero)
+		return sym.Where(p.tolerant(p.OnSide(face, p.Inline(p.Boundaries[i].On)), face), sym.One, sym.Zero)
 	}
 	holds := selects(block)
 	for i, other := range p.Boundaries {
-		if precedes := pick(other.Rest == p.Boundaries[block].Rest, i < block, !other.Rest); precedes {
+		if precedes := pick(other.Rest == p.Boundaries[block].Rest, i < block, !other.Rest); precedes && holds != sym.Zero {
 			holds = sym.And(sym.Not(selects(i)), holds)
 		}
 	}
@@ -44,40 +64,27 @@ func (p *Problem) Holds(block int, field string, face Face) sym.Expr {
 }
 
 // tolerant evaluates a predicate on a face. An equality holds to within rounding,
-// and one that picks only an edge of the face, as x == 0 does on y_min, picks nothing.
+// and one that picks only an edge of a side, as x == 0 does on y_min, picks nothing.
 func (p *Problem) tolerant(predicate sym.Expr, face Face) sym.Expr {
-	axis := p.Domain.Space[face.Axis]
-	fix := func(e sym.Expr) sym.Expr {
-		return sym.Substitute(e, map[sym.Expr]sym.Expr{sym.Var(axis.Name): sym.Const(face.At)})
+	onFace := map[sym.Expr]sym.Expr{}
+	if face.Axis != Shaped {
+		onFace[sym.Var(p.Domain.Space[face.Axis].Name)] = sym.Const(face.At)
 	}
-	return fix(sym.Rewrite(predicate, func(e sym.Expr) (sym.Expr, bool) {
+	return sym.Substitute(sym.Rewrite(predicate, func(e sym.Expr) (sym.Expr, bool) {
 		if e.Op() != sym.OpEqual {
 			return e, false
 		}
-		gap := fix(sym.Sub(e.Arg(0), e.Arg(1)))
-		if value, ok := gap.Value(); ok {
-			return sym.Const(pick(math.Abs(value) <= 1e-9*axis.Length(), 1.0, 0.0)), true
+		// The gap over its slope is a distance, whatever the units of the two sides.
+		gap := sym.Sub(e.Arg(0), e.Arg(1))
+		var slope []sym.Expr
+		for _, coordinate := range p.Domain.position() {
+			slope = append(slope, sym.Partial(gap, coordinate))
 		}
-		return sym.Zero, sym.Smooth(gap)
-	}))
-}
-
-// Spread gives an endless sequence of points that fill a box evenly, whatever
-// their number: Roberts' additive recurrence, started at the shares in shift.
-func Spread(axes []Axis, shift []float64) (next func(point []float64)) {
-	ratio := 2.0 // converges to the root of x^(d+1) = x + 1
-	for range 60 {
-		ratio = math.Pow(1+ratio, 1/float64(len(axes)+1))
-	}
-	shares := slices.Clone(shift)
-	return func(point []float64) {
-		step := 1.0
-		for j, axis := range axes {
-			step /= ratio
-			_, shares[j] = math.Modf(shares[j] + step)
-			point[j] = axis.Low + axis.Length()*shares[j]
+		if rest := sym.Substitute(gap, onFace); face.Axis != Shaped && rest.Op() != sym.OpConst && sym.Smooth(rest) {
+			return sym.Zero, true
 		}
-	}
+		return sym.LessEq(sym.Abs(gap), sym.Scale(p.Domain.Tolerance()/100, sym.Sqrt(squaredLength(slope)))), true
+	}), onFace)
 }
 
 // survey is what the boundary blocks cover, found by trying points on every face.
@@ -86,6 +93,9 @@ type survey struct {
 	// fewest has, for each face and field, the point with the fewest conditions.
 	fewest []map[string]coverage
 }
+
+// unexposed is the count of conditions on a face that is no part of the boundary.
+const unexposed = math.MaxInt32
 
 type coverage struct {
 	conditions int
@@ -111,16 +121,16 @@ func (p *Problem) surveyFace(face Face, field string, used []bool) coverage {
 	for i := range holds {
 		holds[i] = p.Holds(i, field, face)
 	}
-	axes, points := p.Domain.Axes(), surveyPoints
-	if len(sym.Names(holds...)) == 0 {
+	point, points := make([]float64, len(p.Domain.Axes())), surveyPoints
+	if len(sym.Names(holds...)) == 0 && p.Domain.Shape == nil {
 		points = 1
 	}
-	tape := sym.NewTape(sym.Vars(p.Domain.Coordinates()...), holds...)
-	point, fewest := make([]float64, len(axes)), coverage{conditions: math.MaxInt}
-	next := Spread(axes, point)
+	tape, fewest := sym.NewTape(sym.Vars(p.Domain.Coordinates()...), holds...), coverage{conditions: unexposed}
+	next := p.Domain.SpreadOn(face, point[1:])
 	for range points {
-		next(point)
-		point[face.Axis] = face.At
+		if !next(point) {
+			continue
+		}
 		conditions := 0
 		for i, held := range tape.Eval(point...) {
 			if held != 0 {
@@ -132,13 +142,4 @@ func (p *Problem) surveyFace(face Face, field string, used []bool) coverage {
 		}
 	}
 	return fewest
-}
-
-// Place names a point for a message.
-func (d *Domain) Place(point []float64) string {
-	parts := make([]string, len(point))
-	for i, name := range d.Coordinates() {
-		parts[i] = fmt.Sprintf("%s = %.4g", name, point[i])
-	}
-	return strings.Join(parts, ", ")
 }

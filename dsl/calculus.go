@@ -16,18 +16,12 @@ var calculusArity = map[string]int{"d": -1, "grad": 1, "div": 1, "laplacian": 1,
 // calculus applies a differential operator.
 func (s scope) calculus(call *hclsyntax.FunctionCallExpr, args []cty.Value) cty.Value {
 	at := call.Range()
-	if s.symbols == nil {
-		return s.fail(at, "Derivative outside an equation", "%s has a meaning only in equations.", call.Name)
-	}
-	s.symbols.uses++
-	if call.Name == "d" {
+	if call.Name == "d" && s.symbols != nil {
+		s.symbols.uses++
 		return s.derivative(call, args)
 	}
-	if s.symbols.domain == nil {
-		return cty.DynamicVal // a local that no equation uses, or a domain with mistakes
-	}
-	if len(s.symbols.domain.Space) == 0 {
-		return s.fail(at, "No space", "%s needs a domain with space.", call.Name)
+	if _, ok := s.spatial(call.Name, at); !ok {
+		return cty.DynamicVal
 	}
 	switch call.Name {
 	case "grad":
@@ -42,6 +36,20 @@ func (s scope) calculus(call *hclsyntax.FunctionCallExpr, args []cty.Value) cty.
 		normal = append(normal, wrap(formula{expr: Normal(axis.Name)}))
 	}
 	return s.dot(s.gradient(args[0], at), cty.TupleVal(normal), at)
+}
+
+// spatial gives the domain that a function of space needs.
+func (s scope) spatial(function string, at hcl.Range) (*Domain, bool) {
+	if s.symbols == nil {
+		s.fail(at, "Outside an equation", "%s has a meaning only in equations.", function)
+		return nil, false
+	}
+	s.symbols.uses++
+	domain := s.symbols.domain
+	if (domain == nil || len(domain.Space) == 0) && !s.symbols.lenient {
+		s.fail(at, "No space", "%s needs a domain with space.", function)
+	}
+	return domain, domain != nil && len(domain.Space) > 0
 }
 
 func (s scope) derivative(call *hclsyntax.FunctionCallExpr, args []cty.Value) cty.Value {

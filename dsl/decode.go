@@ -20,10 +20,22 @@ func (s scope) decode(block *hclsyntax.Block, schema *Schema) (settings *Setting
 
 func (s scope) decodeBody(block *hclsyntax.Block, owner string, attributes []Attribute, nested []Nested) (*Settings, bool) {
 	settings, complete := NewSettings(), s.conforms(block, owner, attributes, nested)
+	var domain *Domain
 	for _, attribute := range attributes {
-		value, ok := s.setting(block, attribute)
+		inner := s
+		if attribute.Type.symbolic() { // in the domain of an earlier setting, if there is one
+			inner = s.symbolic(domain)
+			inner.symbols.lenient = !complete
+		}
+		value, ok := inner.setting(block, attribute)
 		if complete = complete && ok; ok && value != nil {
 			settings.Set(attribute.Name, value)
+		}
+		switch value := value.(type) {
+		case *Domain:
+			domain = value
+		case *Problem:
+			domain = value.Domain
 		}
 	}
 	for _, schema := range nested {
@@ -88,9 +100,6 @@ func (s scope) setting(block *hclsyntax.Block, attribute Attribute) (value any, 
 	if written == nil {
 		return attribute.Default, true
 	}
-	if attribute.Type.symbolic() && s.symbols == nil {
-		s = s.symbolic(nil)
-	}
 	evaluated := s.eval(written.Expr)
 	if evaluated.IsNull() && !attribute.Required {
 		return attribute.Default, true
@@ -126,7 +135,8 @@ var expected = map[Type]string{
 	Number: "a number", Integer: "a whole number", String: "a string", Bool: "true or false", FilePath: "a path",
 	Expression: "an expression", Datasets: "a dataset, such as data.NAME, or a list of them",
 	Variable: "one variable of a dataset, such as data.NAME.VARIABLE", Model: "a model or a fitted stage, such as model.NAME",
-	DomainRef: "a domain, such as domain.NAME", ProblemRef: "a pde, such as pde.NAME", Any: "a value", Symbolic: "a value or an expression",
+	DomainRef: "a domain, such as domain.NAME", ProblemRef: "a pde, such as pde.NAME", Region: "a shape, such as disc([0, 0], 1)",
+	Any: "a value", Symbolic: "a value or an expression",
 }
 
 func (d *decoder) convert(value cty.Value, t Type) any {
@@ -234,6 +244,10 @@ func (d *decoder) single(value cty.Value, t Type) any {
 		if domain, ok := content.(*Domain); ok {
 			return domain
 		}
+	case Region:
+		if shape, ok := content.(*Shape); ok {
+			return shape
+		}
 	case ProblemRef:
 		if problem, ok := content.(*Problem); ok {
 			return problem
@@ -253,7 +267,7 @@ func naturalType(value cty.Value, content any) Type {
 		return anyReference
 	case formula:
 		return Expression
-	case Unknown, *Domain, *Problem:
+	case Unknown, *Domain, *Problem, *Shape:
 		return Any
 	}
 	switch value.Type() {

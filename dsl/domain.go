@@ -1,17 +1,23 @@
 package dsl
 
 import (
+	"cmp"
 	"errors"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
+
+	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/dsl/units"
 )
 
 var domainSchema = &Schema{Kind: "domain", Doc: "A box in space, a span of time, or both.", Attributes: []Attribute{
 	{Name: "space", Type: MapOf(ListOf(Number)), Ordered: true, Doc: "The range of each coordinate, as `{ x = [0, 1] }`. Vectors follow this order."},
-	{Name: "time", Type: ListOf(Number), Doc: "The range of the coordinate `t`."},
+	{Name: "time", Type: ListOf(Any), Doc: "The range of the coordinate `t`: two numbers, or two dates, from the first of which `t` then counts in its unit."},
+	{Name: "shape", Type: Region, Doc: "The part of the box that counts, such as `difference(box([0, 0], [2, 1]), disc([0.5, 0.5], 0.1, \"pier\"))`."},
 	{Name: "periodic", Type: ListOf(String), Doc: "The coordinates that wrap around."},
 	{Name: "units", Type: MapOf(String), Doc: "The units of coordinates. Data in other units is converted to them."},
 }}
@@ -57,9 +63,13 @@ func newDomain(settings *Settings) (*Domain, error) {
 		}
 	}
 	if settings.Has("time") {
-		domain.Time = new(axis("time", TimeAxis, List[float64](settings, "time")))
+		bounds, err := domain.readTime(Get[[]any](settings, "time"), settings.Map("units").Text(TimeAxis))
+		domain.Time, errs = new(axis("time", TimeAxis, bounds)), append(errs, err)
 	}
-	if len(domain.Axes()) == 0 && errs == nil {
+	if shape := Get[*Shape](settings, "shape"); shape != nil {
+		errs = append(errs, domain.setShape(shape))
+	}
+	if len(domain.Axes()) == 0 && len(errs) == 0 {
 		errs = append(errs, Errorf("", "a domain needs space, time or both"))
 	}
 	for _, name := range periodic {
@@ -68,19 +78,66 @@ func newDomain(settings *Settings) (*Domain, error) {
 		}
 	}
 	var err error
-	domain.Units, err = unitsOf(settings, "the domain", "coordinate", domain.Coordinates())
+	domain.Units, err = textsByName(settings, "units", "the domain", "coordinate", domain.Coordinates())
 	return domain, errors.Join(append(errs, err)...)
 }
 
-func unitsOf(settings *Settings, owner, what string, valid []string) (map[string]string, error) {
-	var errs []error
-	given, units := settings.Map("units"), map[string]string{}
-	for _, name := range given.Names() {
-		if units[name] = given.Text(name); !slices.Contains(valid, name) {
-			errs = append(errs, NoSuch("units", owner, what, name, valid))
+// readTime gives the range of t, and sets the epoch if it is written as dates.
+func (d *Domain) readTime(ends []any, unit string) (bounds []float64, err error) {
+	for _, end := range ends {
+		number, isNumber := end.(float64)
+		text, isDate := end.(string)
+		if _, firstIsDate := ends[0].(string); isDate != firstIsDate || !isDate && !isNumber {
+			return []float64{0, 1}, Errorf("time", "time is two numbers or two dates")
+		}
+		if isDate {
+			if number, err = d.sinceEpoch(text, unit); err != nil {
+				return []float64{0, 1}, err
+			}
+		}
+		bounds = append(bounds, number)
+	}
+	return bounds, nil
+}
+
+func (d *Domain) sinceEpoch(date, unit string) (float64, error) {
+	seconds, err := units.ParseDate(date)
+	if err != nil {
+		return 0, &Error{"time", date, err.Error()}
+	}
+	perUnit, _, err := units.Conversion(unit, "s")
+	if err != nil || unit == "" {
+		return 0, Errorf("time", `with dates, t needs a unit of time to count in: add units = { t = "d" }, say`)
+	}
+	d.Epoch = cmp.Or(d.Epoch, &seconds)
+	return (seconds - *d.Epoch) / perUnit, nil
+}
+
+func (d *Domain) setShape(shape *Shape) error {
+	if shape.Dimensions() != len(d.Space) {
+		return Errorf("shape", "the shape has %d dimensions, and space has %d", shape.Dimensions(), len(d.Space))
+	}
+	level, point := sym.NewTape(d.position(), shape.Level(d.position())), make([]float64, len(d.Space))
+	next := Spread(d.Space, point)
+	for range 16 * surveyPoints {
+		if next(point); level.Eval(point...)[0] < 0 {
+			d.Shape = shape
+			return nil
 		}
 	}
-	return units, errors.Join(errs...)
+	return Errorf("shape", "the shape covers none of the box that space gives, or too little to find")
+}
+
+// textsByName reads a map of strings whose keys must be among the valid names.
+func textsByName(settings *Settings, setting, owner, what string, valid []string) (map[string]string, error) {
+	var errs []error
+	given, table := settings.Map(setting), map[string]string{}
+	for _, name := range given.Names() {
+		if table[name] = given.Text(name); !slices.Contains(valid, name) {
+			errs = append(errs, NoSuch(setting, owner, what, name, valid))
+		}
+	}
+	return table, errors.Join(errs...)
 }
 
 func usableName(setting, name string) error {
@@ -95,7 +152,7 @@ func usableName(setting, name string) error {
 
 func (d *Domain) attributes() cty.Value {
 	bounds := func(axis Axis) any { return []any{axis.Low, axis.High} }
-	space, units, periodic := map[string]any{}, map[string]any{}, []any{}
+	space, named, periodic := map[string]any{}, map[string]any{}, []any{}
 	attributes := map[string]any{"time": nil}
 	for _, axis := range d.Axes() {
 		if axis.Name == TimeAxis {
@@ -108,8 +165,19 @@ func (d *Domain) attributes() cty.Value {
 		}
 	}
 	for name, unit := range d.Units {
-		units[name] = unit
+		named[name] = unit
 	}
-	attributes["space"], attributes["units"], attributes["periodic"] = space, units, periodic
-	return fromResult(attributes)
+	attributes["space"], attributes["units"], attributes["periodic"] = space, named, periodic
+	if d.Epoch != nil {
+		perUnit, _, _ := units.Conversion(d.Units[TimeAxis], "s")
+		date := func(t float64) any {
+			return time.UnixMilli(int64(math.Round(1e3 * (*d.Epoch + t*perUnit)))).UTC().Format(time.RFC3339Nano)
+		}
+		attributes["time"] = []any{date(d.Time.Low), date(d.Time.High)}
+	}
+	values := fromResult(attributes).AsValueMap()
+	if values["shape"] = cty.NullVal(capsule); d.Shape != nil {
+		values["shape"] = wrap(d.Shape)
+	}
+	return cty.ObjectVal(values)
 }

@@ -199,7 +199,7 @@ func (m *module) evaluateAll() {
 	for _, table := range []map[string]*binding{m.variables, m.bindings} {
 		for _, name := range sortedKeys(table) {
 			if b := table[name]; b != nil && !b.used {
-				m.scope().symbolic(nil).bound(b, hcl.Range{})
+				m.scope().anywhere().bound(b, hcl.Range{})
 			}
 		}
 	}

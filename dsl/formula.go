@@ -24,9 +24,13 @@ type formula struct {
 type symbols struct {
 	// domain gives grad and its kin their axes. It may be nil.
 	domain *Domain
+	// lenient is set where the domain is not known, and so its absence is no mistake.
+	lenient bool
 	// vectors are the lengths of the names that stand for vectors.
 	vectors  map[string]int
 	mentions []mention
+	// forms is nil outside a pde.
+	forms map[string]Form
 	// uses counts what makes a value depend on this context.
 	uses     int
 	bindings map[*binding]*memo
@@ -46,6 +50,13 @@ func (c *symbols) useCount() int {
 
 func (s scope) symbolic(domain *Domain) scope {
 	s.symbols = &symbols{domain: domain, bindings: map[*binding]*memo{}}
+	return s
+}
+
+// anywhere is for an expression whose use is not known, to find the mistakes that it has in any use.
+func (s scope) anywhere() scope {
+	s = s.symbolic(nil)
+	s.symbols.lenient = true
 	return s
 }
 

@@ -42,6 +42,10 @@ func (s scope) function(call *hclsyntax.FunctionCallExpr) cty.Value {
 	}
 	arity, ok := arityOf(call.Name)
 	switch {
+	case slices.Contains(geometryFunctions, call.Name) && len(args) > 0:
+		return s.geometry(call.Name, args, at)
+	case call.Name == "sum" && len(args) == 2 && args[1].Type() == cty.String:
+		return s.form(call.Name, args, at)
 	case !ok:
 		return s.fail(call.NameRange, "Unknown function", "There is no function %q. %s", call.Name, Suggest(call.Name, FunctionNames()))
 	case call.Name == "log" && len(args) == 2:
@@ -74,13 +78,16 @@ func arityOf(name string) (int, bool) {
 	if arity, ok := calculusArity[name]; ok {
 		return arity, true
 	}
+	if slices.Contains(geometryFunctions, name) {
+		return -1, true
+	}
 	arity, ok := otherArity[name]
 	return arity, ok
 }
 
 // FunctionNames lists the functions that specs may call.
 func FunctionNames() []string {
-	names := slices.Concat(sortedKeys(plainFunctions), sortedKeys(sym.Functions), sortedKeys(calculusArity), sortedKeys(otherArity))
+	names := slices.Concat(sortedKeys(plainFunctions), sortedKeys(sym.Functions), sortedKeys(calculusArity), sortedKeys(otherArity), geometryFunctions)
 	slices.Sort(names)
 	return names
 }

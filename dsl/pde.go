@@ -18,7 +18,9 @@ var (
 			{Name: "domain", Type: DomainRef, Required: true, Doc: "Where the equations hold."},
 			{Name: "fields", Type: ListOf(String), Required: true, Doc: "The names of the unknown functions."},
 			{Name: "units", Type: MapOf(String), Doc: "The units of fields and parameters."},
-			{Name: "parameters", Type: MapOf(Symbolic), Doc: "Named numbers, vectors and expressions of the coordinates."},
+			{Name: "interpolate", Type: MapOf(String), Choices: []string{"linear", "nearest", "preceding"},
+				Doc: "How parameters that are data are read between their points; by default linearly. `preceding` holds a value over the interval that ends at its stamp."},
+			{Name: "parameters", Type: MapOf(Symbolic), Doc: "Named numbers, vectors, expressions, variables of datasets, models and `unknown(low, high)`s."},
 			{Name: "derived", Type: MapOf(Symbolic), Doc: "Named expressions of the fields. Equations may use them, and results include them."},
 			{Name: "equations", Type: ListOf(Expression), Required: true, Doc: "One `left == right` for each field."},
 			{Name: "initial", Type: ListOf(Expression), Doc: "What holds at the first time: one condition for each order in `t` of each field."},
@@ -47,7 +49,7 @@ func (s scope) problem(block *hclsyntax.Block, address string) cty.Value {
 	mistakes := len(s.diags)
 	complete := s.conforms(block, "A pde", problemSchema.Attributes, problemSchema.Blocks)
 	header := NewSettings()
-	for _, attribute := range problemSchema.Attributes[:3] {
+	for _, attribute := range problemSchema.Attributes[:4] {
 		if value, ok := s.setting(block, attribute); ok && value != nil {
 			header.Set(attribute.Name, value)
 		} else if !ok {
@@ -56,6 +58,8 @@ func (s scope) problem(block *hclsyntax.Block, address string) cty.Value {
 	}
 	p := &Problem{Address: address, Domain: Get[*Domain](header, "domain"), Fields: header.Texts("fields")}
 	l := &lowering{scope: s.symbolic(p.Domain), Problem: p, block: block, uses: map[string][]string{}, waiting: !complete}
+	l.symbols.lenient, l.symbols.forms = p.Domain == nil, map[string]Form{}
+	p.Forms = l.symbols.forms
 	l.findVectors()
 	p.Parameters, p.Derived = l.definitions("parameters"), l.definitions("derived")
 	for _, equation := range l.equations(block.Body.Attributes["equations"]) {
@@ -69,9 +73,10 @@ func (s scope) problem(block *hclsyntax.Block, address string) cty.Value {
 	if p.Domain == nil || !header.Has("fields") {
 		return cty.DynamicVal
 	}
-	var err error
-	p.Units, err = unitsOf(header, "the pde", "field, parameter or coordinate", l.declared())
-	l.locate(errors.Join(err, l.checkNames(), p.checkDefinitions()))
+	var errs [2]error
+	p.Units, errs[0] = textsByName(header, "units", "the pde", "field, parameter or coordinate", l.declared())
+	p.Interpolate, errs[1] = textsByName(header, "interpolate", "the pde", "parameter", p.Parameters.Names())
+	l.locate(errors.Join(errs[0], errs[1], l.checkNames(), p.checkDefinitions()))
 	if len(s.diags) == mistakes && !l.waiting {
 		l.checkPosed(boundaries)
 	}
@@ -94,7 +99,7 @@ func (l *lowering) findVectors() {
 	for found := -1; found < len(vectors); {
 		found = len(vectors)
 		trial := l.quiet().symbolic(l.Domain)
-		trial.symbols.vectors = maps.Clone(vectors)
+		trial.symbols.vectors, trial.symbols.forms = maps.Clone(vectors), map[string]Form{}
 		for _, setting := range []string{"parameters", "derived"} {
 			if attribute := l.block.Body.Attributes[setting]; attribute != nil {
 				if object := trial.eval(attribute.Expr); isObject(object) {
@@ -262,11 +267,7 @@ func (l *lowering) predicate(value cty.Value, expr hclsyntax.Expression) sym.Exp
 		return either
 	}
 	if value.Type() == cty.String && !value.IsNull() {
-		var faces []string
-		for _, face := range l.Domain.Faces() {
-			faces = append(faces, face.Name)
-		}
-		name := value.AsString()
+		name, faces := value.AsString(), l.Domain.FaceNames()
 		if !slices.Contains(faces, name) {
 			l.fail(placeOfName(expr, name), "Unknown face", "%s has no face %q. %s", l.Domain.Address, name, Suggest(name, faces))
 		}

@@ -26,8 +26,12 @@ func (p *Problem) checkDefinitions() error {
 		if i := slices.Index(path, name); i >= 0 {
 			return &Error{setting, name, "these define each other: " + strings.Join(append(path[i:], name), " -> ")}
 		}
-		if definition.Valid() && !cleared[name] {
-			for _, used := range sym.Names(definition) {
+		definitions := p.Forms[name].Args
+		if definition.Valid() {
+			definitions = []sym.Expr{definition}
+		}
+		if !cleared[name] {
+			for _, used := range sym.Names(definitions...) {
 				if err := visit(used, append(path, name)); err != nil {
 					return err
 				}
@@ -133,7 +137,7 @@ func (l *lowering) checkPosed(boundaries []*hclsyntax.Block) {
 	}
 	for i, b := range l.Boundaries {
 		for _, name := range sym.Names(l.Inline(b.On)) {
-			if slices.Contains(l.Fields, name) || l.Parameters.Has(name) {
+			if slices.Contains(l.Fields, name) || l.Parameters.Has(name) || l.Forms[name].Kind != "" {
 				l.fail(boundaries[i].DefRange(), "Invalid boundary", "on may depend on the coordinates, but not on %s.", name)
 				return
 			}
@@ -167,6 +171,9 @@ func (p *Problem) checkEquations() error {
 	check := func(setting string, equation Equation) error {
 		if nesting(p.Inline(equation.Residual())) > maxOrder {
 			return Errorf(setting, "derivatives go up to order %d", maxOrder)
+		}
+		if slices.ContainsFunc(p.FormsIn(equation.Residual()), func(name string) bool { return p.Forms[name].Kind == "integral" }) {
+			return Errorf(setting, "an integral may be a result, in derived, but equations and conditions cannot use it")
 		}
 		if setting != "boundary" && p.UsesNormal(equation.Residual()) {
 			return Errorf(setting, "dn has a meaning only in boundary conditions")
@@ -221,7 +228,17 @@ func (p *Problem) checkInitial(field string, order int) error {
 // where the flow enters, which the equations alone do not tell.
 func (p *Problem) checkBoundary(field string, orders map[string]int, survey survey) error {
 	faces := p.Domain.Faces()
-	for i := 0; i < len(faces); i += 2 {
+	highest := 0
+	for _, axis := range p.Domain.Space {
+		highest = max(highest, orders[axis.Name])
+	}
+	for i, face := range faces {
+		if end := survey.fewest[i][field]; face.Axis == Shaped && end.conditions < highest/2 {
+			return Errorf("boundary", "%s is of order %d in space, so it needs %s on the face %s, but has %d at %s",
+				field, highest, conditionCount(highest/2), face.Name, end.conditions, end.place)
+		}
+	}
+	for i := 0; i < len(faces) && faces[i].Axis != Shaped; i += 2 {
 		axis := p.Domain.Space[faces[i].Axis].Name
 		order, ends := orders[axis], []coverage{survey.fewest[i][field], survey.fewest[i+1][field]}
 		total := ends[0].conditions + ends[1].conditions

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/thalweg/thalweg/dsl/sym"
 )
@@ -42,6 +43,13 @@ type Domain struct {
 	Time  *Axis  `json:"time,omitempty"`
 	// Units maps coordinates to their units.
 	Units map[string]string `json:"units,omitempty"`
+	// Shape, if set, is the part of the box that counts.
+	Shape *Shape `json:"shape,omitempty"`
+	// Epoch is set if time was written as dates. It is the date at t = 0, in seconds since 1970.
+	Epoch *float64 `json:"epoch,omitempty"`
+
+	listFaces sync.Once
+	faces     []Face
 }
 
 // Axes are the space axes, then time if there is one.
@@ -59,28 +67,6 @@ func (d *Domain) Coordinates() []string {
 		names = append(names, axis.Name)
 	}
 	return names
-}
-
-// Face is one side of a domain's box.
-type Face struct {
-	// Axis indexes Domain.Space.
-	Axis int
-	High bool
-	// Name is x_min, x_max and so on.
-	Name string
-	// At is the coordinate's value on the face.
-	At float64
-}
-
-// Faces lists the sides of the box, leaving out those of periodic axes.
-func (d *Domain) Faces() []Face {
-	var faces []Face
-	for i, axis := range d.Space {
-		if !axis.Periodic {
-			faces = append(faces, Face{i, false, axis.Name + "_min", axis.Low}, Face{i, true, axis.Name + "_max", axis.High})
-		}
-	}
-	return faces
 }
 
 // Normal is the component of the outward unit normal along an axis. Boundary conditions use it for dn.
@@ -109,6 +95,34 @@ type Problem struct {
 	Boundaries []Boundary  `json:"boundaries,omitempty"`
 	// Units maps fields and parameters to their units.
 	Units map[string]string `json:"units,omitempty"`
+	// Interpolate says how data parameters are read between their points, where that is not "linear".
+	Interpolate map[string]string `json:"interpolate,omitempty"`
+	// Forms defines the variables that stand for deltas, sums and integrals.
+	Forms map[string]Form `json:"forms,omitempty"`
+}
+
+// Form is a term that is not a function of the values at one point.
+type Form struct {
+	// Kind is "delta", "sum" or "integral".
+	Kind string     `json:"kind"`
+	Args []sym.Expr `json:"args"`
+	// Over is a sum's dimension, or an integral's face.
+	Over string `json:"over,omitempty"`
+}
+
+// Summed lists the dimensions of data that sums add over.
+func (p *Problem) Summed() (dims []string) {
+	for _, name := range sortedKeys(p.Forms) {
+		if form := p.Forms[name]; form.Kind == "sum" && !slices.Contains(dims, form.Over) {
+			dims = append(dims, form.Over)
+		}
+	}
+	return dims
+}
+
+// FormsIn lists the names of the forms that an expression uses directly.
+func (p *Problem) FormsIn(e sym.Expr) []string {
+	return slices.DeleteFunc(sym.Names(p.Inline(e)), func(name string) bool { return p.Forms[name].Kind == "" })
 }
 
 // Equation states that two expressions are equal.
@@ -161,7 +175,7 @@ func (p *Problem) Inline(e sym.Expr) sym.Expr {
 // Expand inlines e and works out its derivatives, down to those of the fields
 // and of the parameters that data or models supply.
 func (p *Problem) Expand(e sym.Expr) sym.Expr {
-	varying := slices.Clone(p.Fields)
+	varying := append(sortedKeys(p.Forms), p.Fields...)
 	for _, name := range p.Parameters.Names() {
 		if _, ok := p.Parameters.Value(name).(Ref); ok {
 			varying = append(varying, name)

@@ -18,6 +18,7 @@ const (
 	Model      Type = "model"      // Ref to a model or a fitted stage
 	DomainRef  Type = "domain"     // *Domain
 	ProblemRef Type = "pde"        // *Problem
+	Region     Type = "shape"      // *Shape
 	Any        Type = "any"        // float64, string, bool, Ref, Unknown, []any or *Settings
 	Symbolic   Type = "symbolic"   // as Any, and sym.Expr where free names are used
 )

@@ -260,7 +260,7 @@ func (s scope) allow(body *hclsyntax.Body, owner string, attributes, blocks []st
 			s.fail(attribute.NameRange, "Setting instead of a block", "%s is a block: write it without =.", attribute.Name)
 		} else if !slices.Contains(attributes, attribute.Name) {
 			refuse(attribute.NameRange, attribute.Name)
-			s.symbolic(nil).eval(attribute.Expr)
+			s.anywhere().eval(attribute.Expr)
 		}
 	}
 	for _, block := range body.Blocks {

@@ -17,6 +17,7 @@ const (
 	tagUnknown    = "$unknown"
 	tagExpression = "$expression"
 	tagDomain     = "$domain"
+	tagShape      = "$shape"
 	tagProblem    = "$pde"
 )
 
@@ -73,6 +74,8 @@ func appendJSON(out []byte, value any, meaningOnly bool) ([]byte, error) {
 		return tagged(tagExpression, value)
 	case *Domain:
 		return tagged(tagDomain, value)
+	case *Shape:
+		return tagged(tagShape, value)
 	case *Problem:
 		parameters, err := appendJSON(nil, value.Parameters, meaningOnly)
 		if err != nil {
@@ -147,6 +150,8 @@ func readObject(in *json.Decoder) (any, error) {
 			return readAs[sym.Expr](in)
 		case tagDomain:
 			return readAs[*Domain](in)
+		case tagShape:
+			return readAs[*Shape](in)
 		case tagProblem:
 			return readAs[*Problem](in)
 		}

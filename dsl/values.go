@@ -1,6 +1,7 @@
 package dsl
 
 import (
+	"fmt"
 	"math"
 	"reflect"
 	"slices"
@@ -13,7 +14,7 @@ import (
 
 // Values that cty has no type for travel in one capsule type, so that lists,
 // objects and Terraform's functions carry them along: a reference, a formula,
-// an Unknown, a *Domain, a *Problem or a *module.
+// an Unknown, a *Shape, a *Domain, a *Problem or a *module.
 var capsule = cty.Capsule("reference or expression", reflect.TypeFor[box]())
 
 type box struct{ content any }
@@ -103,6 +104,8 @@ func describe(value cty.Value) string {
 		return content.Address
 	case *Problem:
 		return content.Address
+	case *Shape:
+		return fmt.Sprintf("a %s of %d dimensions", content.Kind, content.Dimensions())
 	case *module:
 		return "a module"
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/runtime/store"
 )
 
@@ -128,13 +129,21 @@ func (all ingredients) add(name string, value any) {
 		}
 	case *dsl.Problem:
 		all.add(name, dsl.NewSettings("domain", value.Domain, "fields", value.Fields, "parameters", value.Parameters, "derived", value.Derived,
-			"equations", dsl.Items(value.Equations), "initial", dsl.Items(value.Initial), "boundary", dsl.Items(value.Boundaries), "units", value.Units))
+			"equations", dsl.Items(value.Equations), "initial", dsl.Items(value.Initial), "boundary", dsl.Items(value.Boundaries), "units", value.Units,
+			"interpolate", value.Interpolate))
 	case dsl.Boundary:
 		all.add(name, dsl.NewSettings("on", value.On, "at", value.At, "conditions", dsl.Items(value.Conditions)))
 	case *dsl.Domain:
 		for _, axis := range value.Axes() {
 			all.add(name+"."+axis.Name, dsl.NewSettings("range", []float64{axis.Low, axis.High}, "periodic", axis.Periodic, "units", value.Units[axis.Name]))
 		}
+		all.add(name+".shape", value.Shape)
+		if value.Epoch != nil {
+			all.add(name+".start", plugins.FormatDate(*value.Epoch))
+		}
+	case *dsl.Shape:
+		meaning, _ := dsl.Meaning(value)
+		all[name] = ingredient{string(meaning), name}
 	case dsl.Ref:
 		all[name] = ingredient{value.Key + value.Variable, "its input " + value.String()}
 	case dsl.Path:

@@ -64,6 +64,8 @@ func (p *Plan) plain(value any) (_ any, err error) {
 		return value.Address, nil
 	case *dsl.Problem:
 		return value.Address, nil
+	case *dsl.Shape:
+		return "a " + value.Kind, nil
 	case dsl.Unknown:
 		return fmt.Sprintf("unknown(%v, %v)", value.Low, value.High), nil
 	}

@@ -67,7 +67,7 @@ func (s *scales) endOf(field string, rules []rule, j int, at float64) (found end
 		jet := derivative(sym.Var(field), axis, len(found.values))
 		i := slices.IndexFunc(rules, func(r rule) bool {
 			place, fixed := r.fixed[j]
-			return fixed && place == at && len(r.fixed) == 1 && r.holds == sym.One && slices.Equal(jetsOf(s.Problem, r.residual), []sym.Expr{jet}) && sym.Linear(r.residual, jet)
+			return fixed && place == at && len(r.fixed) == 1 && (r.holds == sym.One || r.place == initial) && slices.Equal(jetsOf(s.Problem, r.residual), []sym.Expr{jet}) && sym.Linear(r.residual, jet)
 		})
 		if i < 0 {
 			return found

@@ -39,7 +39,7 @@ func findJump(domain *dsl.Domain, e sym.Expr, along string) (place string, found
 	}
 	inputs := sym.Vars(domain.Coordinates()...)
 	j := slices.Index(inputs, sym.Var(along))
-	axis, starts, point := domain.Axes()[j], patch{holds: sym.One}.probe(domain, 64), make([]float64, len(inputs))
+	axis, starts, point := domain.Axes()[j], patch{holds: domain.Inside()}.probe(domain, 64), make([]float64, len(inputs))
 	for _, leaf := range sym.Leaves(e) {
 		if !slices.Contains(inputs, leaf) { // a field or an unknown, held at an arbitrary value
 			inputs, point = append(inputs, leaf), append(point, 0.3+0.137*float64(len(point)))

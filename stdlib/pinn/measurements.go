@@ -37,7 +37,11 @@ func targetsOf(settings *dsl.Settings, p *dsl.Problem, data *plugins.Dataset) (t
 }
 
 // measurementsOf makes a region for each target, of the points at which it has a value.
-func measurementsOf(settings *dsl.Settings, p *dsl.Problem, data *plugins.Dataset) (regions []*region, err error) {
+func measurementsOf(settings *dsl.Settings, data *plugins.Dataset) (regions []*region, err error) {
+	p, _, err := problemOf(settings)
+	if err != nil {
+		return nil, err
+	}
 	targets, err := targetsOf(settings, p, data)
 	if err != nil {
 		return nil, err

@@ -26,6 +26,8 @@ type patch struct {
 	name  string
 	// fixed gives the coordinates that do not vary on it, by axis.
 	fixed map[int]float64
+	// face is set if the points are found by walking over it.
+	face *dsl.Face
 	// holds is not zero at its points.
 	holds sym.Expr
 }
@@ -46,16 +48,20 @@ func (r rule) String() string { return r.label + r.name }
 // rulesOf lists everything that the solution must satisfy.
 func rulesOf(p *dsl.Problem) (rules []rule) {
 	for _, equation := range p.Equations {
-		rules = append(rules, rule{patch: patch{holds: sym.One}, label: "the equation " + equation.String(), residual: p.Expand(equation.Residual())})
+		rules = append(rules, rule{patch: patch{holds: p.Domain.Inside()}, label: "the equation " + equation.String(), residual: p.Expand(equation.Residual())})
 	}
 	add := func(on patch, condition dsl.Condition, residual sym.Expr) {
 		rules = append(rules, rule{on, condition.Field, "the condition " + condition.String(), residual})
 	}
-	for _, face := range p.Domain.Faces() {
+	faces := p.Domain.Faces()
+	for f, face := range faces {
 		for i, b := range p.Boundaries {
 			for _, condition := range b.Conditions {
 				if holds := p.Holds(i, condition.Field, face); holds != sym.Zero {
-					on := patch{boundary, " on " + face.Name, map[int]float64{face.Axis: face.At}, holds}
+					on := patch{place: boundary, name: " on " + face.Name, face: &faces[f], holds: holds}
+					if face.Axis != dsl.Shaped {
+						on.fixed = map[int]float64{face.Axis: face.At}
+					}
 					add(on, condition, p.OnSide(face, p.Expand(condition.Residual())))
 				}
 			}
@@ -64,12 +70,12 @@ func rulesOf(p *dsl.Problem) (rules []rule) {
 	for _, b := range p.Boundaries {
 		for _, condition := range b.Conditions {
 			if b.At != nil {
-				add(patch{boundary, fmt.Sprint(" at ", b.At), maps.Collect(slices.All(b.At)), sym.One}, condition, p.Expand(condition.Residual()))
+				add(patch{boundary, fmt.Sprint(" at ", b.At), maps.Collect(slices.All(b.At)), nil, sym.One}, condition, p.Expand(condition.Residual()))
 			}
 		}
 	}
 	for _, condition := range p.Initial {
-		add(patch{initial, " at the start", map[int]float64{len(p.Domain.Space): p.Domain.Time.Low}, sym.One}, condition, p.Expand(condition.Residual()))
+		add(patch{initial, " at the start", map[int]float64{len(p.Domain.Space): p.Domain.Time.Low}, nil, p.Domain.Inside()}, condition, p.Expand(condition.Residual()))
 	}
 	return rules
 }
@@ -97,30 +103,41 @@ const maxRejections = 5000
 
 // draw appends count evenly spread points of the patch: just one if it is a point, and none if it is empty.
 func (pa patch) draw(domain *dsl.Domain, count int, rng *rand.Rand, into points) {
-	axes := domain.Axes()
-	point := make([]float64, len(axes))
-	var free []dsl.Axis
-	var positions []int
-	var shift []float64
-	for j, axis := range axes {
-		var fixed bool
-		if point[j], fixed = pa.fixed[j]; !fixed {
-			free, positions, shift = append(free, axis), append(positions, j), append(shift, rng.Float64())
-		}
-	}
-	if free == nil {
+	point := make([]float64, len(domain.Axes()))
+	if len(pa.fixed) == len(point) || pa.face != nil && len(point) == 1 {
 		count = 1
 	}
-	next, tape := dsl.Spread(free, shift), sym.NewTape(sym.Vars(domain.Coordinates()...), pa.holds)
+	next, tape := pa.walk(domain, rng), sym.NewTape(sym.Vars(domain.Coordinates()...), pa.holds)
 	for tries := maxRejections * count; count > 0 && tries > 0; tries-- {
-		next(shift)
-		for i, j := range positions {
-			point[j] = shift[i]
-		}
-		if tape.Eval(point...)[0] != 0 {
+		if next(point) && (pa.holds == sym.One || tape.Eval(point...)[0] != 0) {
 			into.append(point)
 			count--
 		}
+	}
+}
+
+func (pa patch) walk(domain *dsl.Domain, rng *rand.Rand) (next func(point []float64) bool) {
+	var free []dsl.Axis
+	var positions []int
+	shift, fixed := make([]float64, len(domain.Axes())), make([]float64, len(domain.Axes()))
+	for j, axis := range domain.Axes() {
+		var isFixed bool
+		shift[j] = rng.Float64()
+		if fixed[j], isFixed = pa.fixed[j]; !isFixed {
+			free, positions = append(free, axis), append(positions, j)
+		}
+	}
+	if pa.face != nil {
+		return domain.SpreadOn(*pa.face, shift[1:])
+	}
+	advance := dsl.Spread(free, shift)
+	return func(point []float64) bool {
+		advance(shift)
+		copy(point, fixed)
+		for i, j := range positions {
+			point[j] = shift[i]
+		}
+		return true
 	}
 }
 
@@ -145,7 +162,7 @@ type region struct {
 func regionsOf(rules []rule) (regions []*region) {
 	var each []*region
 	for _, r := range rules {
-		i := slices.IndexFunc(each, func(g *region) bool { return g.patches[0].name == r.name && g.patches[0].holds == r.holds })
+		i := slices.IndexFunc(each, func(g *region) bool { return g.patches[0].name == r.name && g.patches[0].face == r.face && g.patches[0].holds == r.holds })
 		if i < 0 {
 			i, each = len(each), append(each, &region{place: r.place, patches: []patch{r.patch}})
 		}

@@ -46,7 +46,10 @@ func (u unknown) value(free sym.Expr) sym.Expr {
 // problemOf is the stage's problem with its own parameters.
 func problemOf(settings *dsl.Settings) (*dsl.Problem, []unknown, error) {
 	p, err := dsl.Get[*dsl.Problem](settings, "problem").With(settings.Map("parameters"))
-	errs := []error{err}
+	if err != nil {
+		return nil, nil, err
+	}
+	var errs []error
 	var unknowns []unknown
 	for _, name := range p.Parameters.Names() {
 		switch value := p.Parameters.Value(name).(type) {
@@ -54,6 +57,11 @@ func problemOf(settings *dsl.Settings) (*dsl.Problem, []unknown, error) {
 			unknowns = append(unknowns, unknown{name, value})
 		case dsl.Ref:
 			errs = append(errs, dsl.Errorf("problem", "the parameter %s is %s, but a PINN takes only numbers, expressions and unknown(...) as parameters", name, value))
+		}
+	}
+	for _, r := range rulesOf(p) {
+		if forms := p.FormsIn(r.residual); len(forms) > 0 {
+			errs = append(errs, dsl.Errorf("problem", "sampled points cannot see %s. Spread the source over a narrow Gaussian, or use a solver", forms[0]))
 		}
 	}
 	if unknowns != nil && !settings.Has("data") {
@@ -202,7 +210,7 @@ func ports(p *dsl.Problem) (inputs, outputs []plugins.Port) {
 		inputs = append(inputs, plugins.Port{Name: name, Units: cmp.Or(p.Domain.Units[name], p.Units[name])})
 	}
 	for _, name := range slices.Concat(p.Fields, p.Derived.Names()) {
-		if !p.Derived.Has(name) || !p.UsesNormal(p.Derived.Expr(name)) {
+		if !p.Derived.Has(name) || !p.UsesNormal(p.Derived.Expr(name)) && len(p.FormsIn(p.Derived.Expr(name))) == 0 {
 			outputs = append(outputs, plugins.Port{Name: name, Units: p.Units[name]})
 		}
 	}

@@ -160,10 +160,9 @@ func prepare(ctx context.Context, settings *dsl.Settings, host plugins.Host) (*s
 	}
 	var measurements []*region
 	if settings.Has("data") {
-		p, _, _ := problemOf(settings)
 		data, err := host.Dataset(settings.Refs("data")...)
 		if err == nil {
-			measurements, err = measurementsOf(settings, p, data)
+			measurements, err = measurementsOf(settings, data)
 		}
 		if err != nil {
 			return nil, err

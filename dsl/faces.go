@@ -1,0 +1,149 @@
+package dsl
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/thalweg/thalweg/dsl/sym"
+)
+
+// Shaped is the Axis of a face that comes from the domain's shape, not from its box.
+const Shaped = -1
+
+// Face is one piece of a domain's boundary.
+type Face struct {
+	// Axis indexes Domain.Space for a side of the box, where the coordinate is At.
+	Axis int
+	High bool
+	At   float64
+	// Name is x_min, x_max and so on for a side of a box. Whole, if set, also names the rest of its primitive.
+	Name, Whole string
+	// Normal is the outward unit normal, and Distance how far a point is from the face.
+	Normal   []sym.Expr
+	Distance sym.Expr
+
+	place func(shares, point []float64)
+}
+
+func (d *Domain) position() []sym.Expr { return sym.Vars(d.Coordinates()[:len(d.Space)]...) }
+
+// Faces lists the sides of the box in pairs, leaving out those of periodic axes,
+// and then the faces of the shape. Where faces meet, a point belongs to the first.
+func (d *Domain) Faces() []Face {
+	d.listFaces.Do(func() {
+		box := &Shape{Kind: "box", Points: make([][]float64, 2)}
+		for _, axis := range d.Space {
+			box.Points[0], box.Points[1] = append(box.Points[0], axis.Low), append(box.Points[1], axis.High)
+		}
+		sides := box.faces(d.position(), 1)
+		for i, side := range sides {
+			if side.Axis, side.High, side.At = i/2, i%2 == 1, box.Points[i%2][i/2]; !d.Space[side.Axis].Periodic {
+				d.faces = append(d.faces, side)
+			}
+		}
+		if d.Shape != nil {
+			d.faces = append(d.faces, d.Shape.faces(d.position(), 1)...)
+		}
+	})
+	return d.faces
+}
+
+// FaceNames lists the names by which boundary blocks may choose faces.
+func (d *Domain) FaceNames() (names []string) {
+	for _, face := range d.Faces() {
+		for _, name := range []string{face.Name, face.Whole} {
+			if name != "" && !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+	}
+	return names
+}
+
+// Tolerance is the distance within which two places in space are the same.
+func (d *Domain) Tolerance() float64 {
+	least := math.Inf(1)
+	for _, axis := range d.Space {
+		least = min(least, 1e-7*axis.Length())
+	}
+	return least
+}
+
+// Inside is 1 at the points of the box that are in the shape, its boundary included, and 0 at the others.
+func (d *Domain) Inside() sym.Expr {
+	if d.Shape == nil {
+		return sym.One
+	}
+	return sym.LessEq(d.Shape.Level(d.position()), sym.Const(d.Tolerance()/2))
+}
+
+// Spread gives an endless sequence of points that fill a box evenly, whatever
+// their number: Roberts' additive recurrence, started at the shares in shift.
+func Spread(axes []Axis, shift []float64) (next func(point []float64)) {
+	ratio := 2.0 // converges to the root of x^(d+1) = x + 1
+	for range 60 {
+		ratio = math.Pow(1+ratio, 1/float64(len(axes)+1))
+	}
+	shares := slices.Clone(shift)
+	return func(point []float64) {
+		step := 1.0
+		for j, axis := range axes {
+			step /= ratio
+			if shares[j] += step; shares[j] >= 1 {
+				shares[j]--
+			}
+			point[j] = axis.Low + axis.Length()*shares[j]
+		}
+	}
+}
+
+// SpreadOn is Spread for a face, through time; shift has one share fewer than there are axes.
+// next reports whether the point is on the domain's boundary, and not inside it or cut away.
+func (d *Domain) SpreadOn(face Face, shift []float64) (next func(point []float64) bool) {
+	space := len(d.Space)
+	shares := make([]float64, len(d.Axes())-1)
+	advance := Spread(append(slices.Repeat([]Axis{{High: 1}}, space-1), d.Axes()[space:]...), shift)
+	exposed := d.exposure(face)
+	return func(point []float64) bool {
+		advance(shares)
+		face.place(shares[:space-1], point)
+		copy(point[space:], shares[space-1:])
+		return exposed(point[:space])
+	}
+}
+
+// exposure tells whether the domain lies just behind a point of a face, and not just beyond it.
+func (d *Domain) exposure(face Face) func(point []float64) bool {
+	if d.Shape == nil {
+		return func([]float64) bool { return true }
+	}
+	normal, level := sym.NewTape(d.position(), face.Normal...), sym.NewTape(d.position(), d.Shape.Level(d.position()))
+	moved := make([]float64, len(d.Space))
+	step := func(point []float64, distance float64) (inBox, inShape bool) {
+		inBox = true
+		for j, component := range normal.Eval(point...) {
+			moved[j] = point[j] + distance*component
+			inBox = inBox && moved[j] > d.Space[j].Low && moved[j] < d.Space[j].High
+		}
+		return inBox, level.Eval(moved...)[0] < 0
+	}
+	return func(point []float64) bool {
+		if inBox, inShape := step(point, -d.Tolerance()); !inBox || !inShape {
+			return false
+		}
+		// Where a shape's face lies in a side of the box, the side has the point.
+		inBox, inShape := step(point, d.Tolerance())
+		return face.Axis != Shaped || inBox && !inShape
+	}
+}
+
+// Place names a point for a message.
+func (d *Domain) Place(point []float64) string {
+	parts := make([]string, len(point))
+	for i, name := range d.Coordinates()[:len(point)] {
+		parts[i] = fmt.Sprintf("%s = %.6g", name, point[i])
+	}
+	return strings.Join(parts, ", ")
+}
