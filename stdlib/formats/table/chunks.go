@@ -125,7 +125,9 @@ func (t *textTable) parse(chunks []*chunk, variables []*plugins.Variable) ([]*pl
 		variables = make([]*plugins.Variable, len(t.columns))
 	}
 	for j, c := range t.columns {
-		if isText := c.readings == plainText; variables[j] == nil || variables[j].IsText != isText {
+		if c.coded = nil; c.readings == plainText && c.oneOfKeys {
+			variables[j], c.coded = newColumn(c.name, true, 0), &codedKey{codes: make([]int32, room), codeOf: map[string]int32{}}
+		} else if isText := c.readings == plainText; variables[j] == nil || variables[j].IsText != isText {
 			variables[j] = newColumn(c.name, isText, room)
 		}
 	}
@@ -136,20 +138,33 @@ func (t *textTable) parse(chunks []*chunk, variables []*plugins.Variable) ([]*pl
 }
 
 // closeUp removes the room that chunks left unused, and gives the number of rows.
-func closeUp(chunks []*chunk, variables []*plugins.Variable) (rows int) {
-	for _, v := range variables {
-		rows = 0
-		for _, c := range chunks {
-			if v.IsText && rows != c.first {
-				copy(v.Text[rows:], v.Text[c.first:c.first+c.rows])
-			} else if rows != c.first {
-				copy(v.Values[rows:], v.Values[c.first:c.first+c.rows])
-			}
-			rows += c.rows
+func (t *textTable) closeUp(chunks []*chunk, variables []*plugins.Variable) (rows int) {
+	for _, c := range chunks {
+		rows += c.rows
+	}
+	for j, v := range variables {
+		switch key := t.columns[j].coded; {
+		case key != nil:
+			key.codes = withoutRoom(key.codes, chunks)
+		case v.IsText:
+			v.Text = withoutRoom(v.Text, chunks)
+		default:
+			v.Values = withoutRoom(v.Values, chunks)
 		}
-		shorten(v, rows)
+		v.Shape[0] = rows
 	}
 	return rows
+}
+
+func withoutRoom[T any](cells []T, chunks []*chunk) []T {
+	rows := 0
+	for _, c := range chunks {
+		if rows != c.first {
+			copy(cells[rows:], cells[c.first:c.first+c.rows])
+		}
+		rows += c.rows
+	}
+	return cells[:rows:rows]
 }
 
 // lineOf finds the line of a row again, for a message.

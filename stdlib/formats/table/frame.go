@@ -23,6 +23,8 @@ type frame struct {
 	named bool
 	// clocks are the columns that hold a time of day.
 	clocks map[*plugins.Variable]bool
+	// coded holds the cells of the keys whose variables have none.
+	coded map[*plugins.Variable]*codedKey
 	// index is the index that the file records. It is not nil for a table written here, whose numbers are never gap marks.
 	index []string
 	// tensors, if set, is a dataset that the file holds as it is.
@@ -199,7 +201,7 @@ func (f *frame) rangeOf(key *plugins.Variable, sole bool) []float64 {
 	return []float64{dates[0], dates[len(dates)-1]}
 }
 
-func isIncreasing(values []float64) bool {
+func isIncreasing[T int32 | float64](values []T) bool {
 	for i := 1; i < len(values); i++ {
 		if !(values[i-1] < values[i]) {
 			return false

@@ -50,6 +50,9 @@ type textColumn struct {
 	allowed reading
 	// keepsGaps marks a column whose text is taken as written, "NA" included.
 	keepsGaps bool
+	// oneOfKeys marks a column of an index of several. If it holds text, that goes into coded.
+	oneOfKeys bool
+	coded     *codedKey
 	// codeLength is the number of digits from which a whole number is an identifier.
 	codeLength int
 	// pointsGroup says that 1.234 may be a thousand and more.

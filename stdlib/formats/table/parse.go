@@ -29,6 +29,7 @@ type target struct {
 	*textColumn
 	values []float64
 	text   []string
+	codes  map[string]int32
 	// mark is set if plain numbers can be read where they stand, without first finding the field's end.
 	mark byte
 	// settled says that any such number will do, and not just a whole one that is no identifier.
@@ -39,6 +40,9 @@ func newChunkParser(t *textTable, variables []*plugins.Variable) *chunkParser {
 	p := &chunkParser{textTable: t, texts: sharedTexts{}}
 	for j, c := range t.columns {
 		to := target{textColumn: c, values: variables[j].Values, text: variables[j].Text, settled: !c.readings.several() && !c.mayBeCodes}
+		if c.coded != nil {
+			to.codes = map[string]int32{}
+		}
 		if c.decimalMark() != t.delimiter {
 			to.mark = c.decimalMark()
 		}
@@ -116,12 +120,17 @@ func (p *chunkParser) row(r *records) (fits bool, err error) {
 				fields, blank = j+1, blank && len(text) == 0
 			}
 		}
-		if to.readings != plainText {
+		switch {
+		case to.readings != plainText:
 			to.values[row] = p.value(j, text, line)
-		} else if !to.keepsGaps && (cell.IsTextGap(text) || p.gaps.words[string(text)]) {
-			to.text[row] = ""
-		} else if to.text[row] = p.texts.of(text, cleanText); !utf8.Valid(text) {
+		case !utf8.Valid(text):
 			return false, notUTF8(line, text)
+		case to.coded != nil:
+			to.coded.codes[row] = to.coded.code(text, to.codes)
+		case !to.keepsGaps && (cell.IsTextGap(text) || p.gaps.words[string(text)]):
+			to.text[row] = ""
+		default:
+			to.text[row] = p.texts.of(text, cleanText)
 		}
 	}
 	for more {

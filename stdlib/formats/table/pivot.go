@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"math"
-	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -23,7 +23,11 @@ const (
 // pivot makes a sorted coordinate of each key, and moves the other columns' cells to their places.
 func (f *frame) pivot(keys, others []*plugins.Variable) (*plugins.Dataset, error) {
 	for _, key := range keys {
-		if row := max(slices.Index(key.Text, ""), slices.IndexFunc(key.Values, math.IsNaN)); row >= 0 {
+		row := max(slices.Index(key.Text, ""), slices.IndexFunc(key.Values, math.IsNaN))
+		if coded := f.coded[key]; coded != nil {
+			row = coded.firstGap()
+		}
+		if row >= 0 {
 			return nil, fmt.Errorf("%s has nothing in the index column %q; fill it in, or choose other columns with index", f.place(row), key.Name)
 		}
 	}
@@ -31,17 +35,22 @@ func (f *frame) pivot(keys, others []*plugins.Variable) (*plugins.Dataset, error
 	var dims []string
 	var shape []int
 	var places []int32 // of each row in the grid; nil if the rows are in place already
-	if len(keys) > 1 || keys[0].IsText || !isIncreasing(keys[0].Values) {
+	if coded := f.coded[keys[0]]; coded != nil {
+		places = coded.codes
+	} else if len(keys) > 1 || keys[0].IsText || !isIncreasing(keys[0].Values) {
 		places = make([]int32, f.rows)
 	}
 	size := 1
-	for _, key := range keys {
+	for i, key := range keys {
 		coordinate := *key
-		if key.IsText {
+		if coded := f.coded[key]; coded != nil {
+			coordinate.Text = coded.locate(places, i == 0)
+		} else if key.IsText {
 			coordinate.Text = locate(key.Text, places)
 		} else if places != nil {
 			coordinate.Values = locate(key.Values, places)
 		}
+		key.Text, key.Values = nil, nil
 		length := max(len(coordinate.Text), len(coordinate.Values))
 		coordinate.Dims, coordinate.Shape = []string{key.Name}, []int{length}
 		dims, shape = append(dims, key.Name), append(shape, length)
@@ -50,7 +59,13 @@ func (f *frame) pivot(keys, others []*plugins.Variable) (*plugins.Dataset, error
 			return nil, dsl.Errorf("index", "%d rows would be spread over a grid of %v along %s; for scattered points, set index = []", f.rows, shape, dsl.Listing(dims))
 		}
 	}
+	if f.coded = nil; size == f.rows && isIncreasing(places) {
+		places = nil
+	}
 	for _, v := range others {
+		if places != nil && f.rows > 1<<20 {
+			debug.FreeOSMemory() // of the keys and of the columns already moved, which would otherwise double the table's memory
+		}
 		clash := -1
 		if v.IsText && places != nil {
 			v.Text, clash = scatter(v.Text, places, size, "")
@@ -59,9 +74,6 @@ func (f *frame) pivot(keys, others []*plugins.Variable) (*plugins.Dataset, error
 		}
 		if clash >= 0 {
 			return nil, f.clashError(keys, v, slices.Index(places, places[clash]), clash, dataset.Place(dims, shape, int(places[clash])))
-		}
-		if places != nil && f.rows > 1<<20 {
-			runtime.GC() // frees the old column, which would otherwise double the table's memory
 		}
 		v.Dims, v.Shape = dims, shape
 		dataset.Variables = append(dataset.Variables, v)

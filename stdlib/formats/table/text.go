@@ -171,7 +171,7 @@ func (t *textTable) makeColumns(settings *dsl.Settings) error {
 	}
 	for _, name := range settings.Texts("index") {
 		if j, err := findColumn(names, "index", name); err == nil { // it may be made later, from year, month and day
-			t.columns[j].keepsGaps = true
+			t.columns[j].keepsGaps, t.columns[j].oneOfKeys = true, len(settings.Texts("index")) > 1
 		}
 	}
 	for _, name := range settings.Map("types").Names() {
@@ -255,11 +255,13 @@ func (t *textTable) settle(chunks []*chunk, final bool) (*frame, error) {
 	if column != nil && final {
 		return nil, column.doubtError(doubt)
 	}
-	table := &frame{rows: closeUp(chunks, variables), inDoubt: column != nil, clocks: map[*plugins.Variable]bool{}, named: true}
+	table := &frame{rows: t.closeUp(chunks, variables), inDoubt: column != nil, clocks: map[*plugins.Variable]bool{}, coded: map[*plugins.Variable]*codedKey{}, named: true}
 	table.place = func(row int) string { return fmt.Sprint("line ", t.lineOf(chunks, row)) }
 	for j, c := range t.columns {
 		v := variables[j]
 		switch {
+		case c.coded != nil:
+			table.coded[v], c.coded = c.coded, nil
 		case c.unnamed && c.readings == 0:
 			continue
 		case c.readings&anyDate != 0:
