@@ -163,6 +163,16 @@ func TestTruncationIsRefused(t *testing.T) {
 	}
 }
 
+// Arrow's reader loops for ever on a page whose levels end before its count of values does.
+func TestShortLevelsAreRefused(t *testing.T) {
+	data := written(t, WriteParquet, plugins.NewDataset(plugins.NewVariable("x", []string{rowDim}, []int{9}, nil)))
+	const nineValues, oneValue = "\x02\x00\x00\x00\x12\x01", "\x02\x00\x00\x00\x02\x01"
+	if !bytes.Contains(data, []byte(nineValues)) {
+		t.Fatal("the page's levels were not found")
+	}
+	refused(t, save(t, strings.Replace(string(data), nineValues, oneValue, 1)), nil, `"x"`, "fewer values")
+}
+
 func FuzzBinary(f *testing.F) {
 	f.Add(written(f, WriteParquet, sample()))
 	f.Add(written(f, writeArrow, sample()))

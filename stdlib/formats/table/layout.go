@@ -107,6 +107,14 @@ func (t *top) support() int {
 	return count
 }
 
+// isHeaded reports whether a row of names, split like the data, lies above it.
+func (t *top) isHeaded() bool {
+	t.findTypedColumns()
+	return slices.ContainsFunc(t.rows, func(r row) bool {
+		return len(r.fields) == t.width && r.line <= t.body[0].line && t.isNames(r) && t.typedCount() > 0
+	})
+}
+
 // allValues reports whether the delimiter leaves no words in the data.
 func (t *top) allValues() bool {
 	return !slices.ContainsFunc(t.body, func(r row) bool {
@@ -133,7 +141,7 @@ func chooseDelimiter(head []byte, decimal string, split func(byte) *top) *top {
 		return best
 	}
 	spaced.findTypedColumns()
-	if best.width == 1 && spaced.typedCount() > 0 || spaced.allValues() && spaced.support() >= best.support() {
+	if spaced.typedCount() > 0 && (best.width == 1 || spaced.support() > best.support() && spaced.isHeaded() && !best.isHeaded()) || spaced.allValues() && spaced.support() >= best.support() {
 		return spaced
 	}
 	return best

@@ -205,14 +205,14 @@ func decodeBytes[T ~[]byte](c *parquetColumn, chunk batchReader[T], end, total i
 func decode[T, V any](c *parquetColumn, chunk batchReader[T], cells *[]V, gap V, end, total int, convert func(value T, row int) V) error {
 	values, definitions, present := make([]T, parquetBatch), make([]int16, parquetBatch), c.MaxDefinitionLevel()
 	for c.rows < end {
-		count, _, err := chunk.ReadBatch(int64(min(parquetBatch, end-c.rows)), values, definitions, nil)
+		count, read, err := chunk.ReadBatch(int64(min(parquetBatch, end-c.rows)), values, definitions, nil)
 		if err != nil || count == 0 {
 			return errors.Join(errors.New("its data is damaged or cut short"), err, chunk.Err())
 		}
 		if need := c.rows + int(count); need > cap(*cells) {
 			*cells = slices.Grow(*cells, min(total, 32*need)-c.rows)
 		}
-		next := values
+		next := values[:read:read] // too few for the levels is damage, and panics
 		for _, definition := range definitions[:count] {
 			if definition < present {
 				*cells = append(*cells, gap)

@@ -263,20 +263,23 @@ func TestScatteredPointsAreNotPivoted(t *testing.T) {
 	refused(t, save(t, text), list("index", list("x", "y")), "index = []")
 }
 
-// readAny reads bytes as a table of any format, and checks that what comes back is sound.
-func readAny(t *testing.T, data []byte, settings *dsl.Settings) error {
+func readBytes(data []byte, settings *dsl.Settings) (*plugins.Dataset, error) {
 	source, err := sourceOf(inMemory(data), settings)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	f := &file{source: source, settings: settings}
-	if err := f.load(true); err != nil {
-		return err
+	err = f.load(true)
+	return f.data, err
+}
+
+// readAny reads bytes as a table of any format, and checks that what comes back is sound.
+func readAny(t *testing.T, data []byte, settings *dsl.Settings) error {
+	d, err := readBytes(data, settings)
+	if err == nil && d.Validate() != nil {
+		t.Error(d.Validate())
 	}
-	if err := f.data.Validate(); err != nil {
-		t.Error(err)
-	}
-	return nil
+	return err
 }
 
 func FuzzText(f *testing.F) {

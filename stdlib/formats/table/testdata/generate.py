@@ -27,6 +27,7 @@ pq.write_table(table, "int96.parquet", use_deprecated_int96_timestamps=True, sto
 for version in ["1.0", "2.0"]:
     pq.write_table(table, f"split{version}.parquet", data_page_version=version, use_dictionary=False,
                    use_byte_stream_split=["q", "single", "key"])
+pq.write_table(table, "delta.parquet", use_dictionary=False, column_encoding={"key": "DELTA_BINARY_PACKED"})
 for codec in [None, "lz4", "zstd"]:
     for kind, new in [("file", pa.ipc.new_file), ("stream", pa.ipc.new_stream)]:
         with new(f"{kind}-{codec}.arrow", table.schema, options=pa.ipc.IpcWriteOptions(compression=codec)) as out:
