@@ -1,6 +1,9 @@
 package kernel
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 const none = -1
 
@@ -55,8 +58,9 @@ func (a *allocator) emit() {
 		case opStore:
 			a.store(a.place(in.ref).indexed(rax), args[0])
 		case opAccumulate:
-			a.binary(opAdd, a.temporary(), args[0], a.place(in.ref))
-			a.store(a.place(in.ref), a.temporary())
+			total := a.place(in.ref)
+			a.binary(opAdd, a.temporary(), args[0], total)
+			a.store(total, a.temporary())
 		case opLoad:
 			a.fetch(v, a.take(v, at, nil))
 		default:
@@ -143,5 +147,10 @@ func (a *allocator) spilled(v value) operand {
 
 // place is the start of the current row of a matrix.
 func (a *allocator) place(ref Ref) operand {
-	return memory(cursorRegisters[slices.Index(a.streams, stream{ref.Base, ref.RowStride})], ref.Offset*a.size)
+	cursor, bytes := cursorRegisters[slices.Index(a.streams, stream{ref.Base, ref.RowStride})], ref.Offset*a.size
+	if bytes > math.MaxInt32 {
+		a.sum(farRegister, cursor, bytes)
+		return memory(farRegister, 0)
+	}
+	return memory(cursor, bytes)
 }

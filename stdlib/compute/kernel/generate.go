@@ -46,7 +46,10 @@ func (g *generator) program(steps []Step) (err error) {
 // stream is the matrices that one address register can walk through together.
 type stream struct{ base, rowStride int }
 
-var cursorRegisters = []general{rdx, rbx, rsi, r8, r9, r10, r11, r12, r13, r15}
+var cursorRegisters = []general{rdx, rbx, rsi, r8, r9, r10, r11, r12, r13}
+
+// farRegister holds an address that is too far from its cursor for a displacement.
+const farRegister = r15
 
 // elementwise emits a Map. It works on as many vectors at once as the registers
 // hold, since one vector's chain of dependent instructions would leave the processor waiting.

@@ -80,7 +80,11 @@ func Compile[T Float](options Options, steps ...Step) (*Kernel[T], error) {
 	for _, step := range steps {
 		step.reach(func(ref Ref, rows, cols int) {
 			end := ref.at(rows-1, cols-1) + 1
-			if min(rows, cols) < 1 || min(ref.Base, ref.Offset, ref.RowStride) < 0 || ref.Base >= MaxBases || max(end, rows*ref.RowStride)*size >= 1<<31 {
+			span := max(end, rows*ref.RowStride)
+			if _, elementwise := step.(Map); elementwise { // which may start anywhere, and walk any number of rows
+				span = max(cols, ref.RowStride)
+			}
+			if min(rows, cols) < 1 || min(ref.Base, ref.Offset, ref.RowStride) < 0 || ref.Base >= MaxBases || span*size >= 1<<31 || rows >= 1<<31 {
 				invalid = fmt.Errorf("a kernel cannot address a %d x %d matrix at %+v", rows, cols, ref)
 				return
 			}

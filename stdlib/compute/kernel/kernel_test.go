@@ -239,3 +239,17 @@ func TestRunsAreSoundUnderCollectionAndLeaveSubnormalsAlone(t *testing.T) {
 	}
 	group.Wait()
 }
+
+func TestOffsetsBeyondTwoGigabytes(t *testing.T) {
+	const far = 1<<28 + 5
+	x, memory := sym.Var("x"), make([]float64, far+2*Pad) // only the pages that are touched take room
+	memory[far+3] = 7
+	k, err := Compile[float64](Options{}, Map{Rows: 1, Cols: Pad, Loads: map[sym.Expr]Ref{x: {Offset: far}},
+		Stores: []Store{{Value: sym.Square(x), To: Ref{Offset: far + Pad}}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if k.Run(memory); memory[far+Pad+3] != 49 {
+		t.Errorf("got %v, want 49", memory[far+Pad+3])
+	}
+}

@@ -257,6 +257,12 @@ func (x *x86) advance(r general, bytes int) {
 	}
 }
 
+// sum sets r to another register plus a number of any size.
+func (x *x86) sum(r, other general, n int) {
+	x.code = binary.LittleEndian.AppendUint64(append(x.code, 0x48|bit(r&8 != 0, 0), 0xb8|byte(r&7)), uint64(n))
+	x.integer(0x03, r, in(vector(other)))
+}
+
 // point loads r with the address of one of the kernel's bases, plus an offset.
 func (x *x86) point(r general, base, bytes int) {
 	x.integer(0x8b, r, memory(rdi, 8*base))
