@@ -6,11 +6,15 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/thalweg/thalweg/dsl"
 )
 
-// BenchmarkLoad reads the table named by THALWEG_BENCH_TABLE, or else 100 MB of synthetic minute readings.
+// BenchmarkLoad reads the table named by THALWEG_BENCH_TABLE, over any columns
+// listed in THALWEG_BENCH_INDEX, or else 100 MB of synthetic minute readings.
 func BenchmarkLoad(b *testing.B) {
 	path := os.Getenv("THALWEG_BENCH_TABLE")
 	if path == "" {
@@ -20,9 +24,13 @@ func BenchmarkLoad(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
+	settings := dsl.NewSettings()
+	if index := strings.Fields(os.Getenv("THALWEG_BENCH_INDEX")); len(index) > 0 {
+		settings.Set("index", dsl.Items(index))
+	}
 	b.SetBytes(info.Size())
 	for b.Loop() {
-		if _, err := Load(path, nil); err != nil {
+		if _, err := Load(path, settings); err != nil {
 			b.Fatal(err)
 		}
 	}

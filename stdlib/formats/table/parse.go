@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"math"
@@ -29,7 +30,10 @@ type target struct {
 	*textColumn
 	values []float64
 	text   []string
-	codes  map[string]int32
+	// codes caches those of a coded key, and last is its cell in the row above.
+	codes    map[string]int32
+	last     []byte
+	lastCode int32
 	// mark is set if plain numbers can be read where they stand, without first finding the field's end.
 	mark byte
 	// settled says that any such number will do, and not just a whole one that is no identifier.
@@ -123,10 +127,13 @@ func (p *chunkParser) row(r *records) (fits bool, err error) {
 		switch {
 		case to.readings != plainText:
 			to.values[row] = p.value(j, text, line)
+		case to.coded != nil && p.chunk.rows > 0 && bytes.Equal(text, to.last):
+			to.coded.codes[row] = to.lastCode
 		case !utf8.Valid(text):
 			return false, notUTF8(line, text)
 		case to.coded != nil:
-			to.coded.codes[row] = to.coded.code(text, to.codes)
+			to.last, to.lastCode = text, to.coded.code(text, to.codes)
+			to.coded.codes[row] = to.lastCode
 		case !to.keepsGaps && (cell.IsTextGap(text) || p.gaps.words[string(text)]):
 			to.text[row] = ""
 		default:

@@ -3,7 +3,6 @@ package table
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"math"
 	"runtime/debug"
 	"slices"
@@ -85,15 +84,20 @@ func (f *frame) pivot(keys, others []*plugins.Variable) (*plugins.Dataset, error
 func locate[T cmp.Ordered](key []T, places []int32) []T {
 	// A map is quickest for the few values of a long table's key, and sorting is leanest for many.
 	const few = 1 << 16
-	positions := map[T]int32{}
-	for row := 0; row < len(key) && len(positions) <= few; row++ {
-		if row == 0 || key[row] != key[row-1] {
-			positions[key[row]] = 0
+	var distinct []T // at first in order of appearance, which a long table tends to repeat
+	seenAt := map[T]int{}
+	for row, at := 0, -1; row < len(key) && len(distinct) <= few; row++ {
+		var seen bool
+		if value := key[row]; at+1 < len(distinct) && distinct[at+1] == value {
+			at++
+		} else if row > 0 && key[row-1] == value {
+			continue
+		} else if at, seen = seenAt[value]; !seen {
+			at, seenAt[value], distinct = len(distinct), len(distinct), append(distinct, value)
 		}
 	}
-	var distinct []T
-	if len(positions) <= few {
-		distinct = slices.Sorted(maps.Keys(positions))
+	if len(distinct) <= few {
+		slices.Sort(distinct)
 	} else {
 		distinct = slices.Clone(key)
 		slices.Sort(distinct)

@@ -3,6 +3,7 @@ package table
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -253,6 +254,26 @@ func TestLateCellsChangeTypes(t *testing.T) {
 			fields[1] = "Eqp"
 		}
 	}), nil, fmt.Sprint("line ", late+2), "Eqp")
+}
+
+func TestLargeLongTablesPivot(t *testing.T) {
+	const sites, days = 60, 2000
+	var text bytes.Buffer
+	text.WriteString("site,date,q\n")
+	for site := sites - 1; site >= 0; site-- {
+		for day := site % 3; day < days; day++ {
+			fmt.Fprintf(&text, "%04d,%s,%d.5\n", site, plugins.FormatDate(float64(day)*86400), site*days+day)
+		}
+	}
+	path := save(t, text.String())
+	for _, index := range [][]any{list("site", "date"), list("date", "site")} {
+		d := load(t, path, "index", index)
+		for i, got := range d.Variable("q").Broadcast([]string{"site", "date"}, []int{sites, days}).Values {
+			if absent := i%days < i/days%3; absent != math.IsNaN(got) || !absent && got != float64(i)+0.5 {
+				t.Fatalf("over %v, cell %d is %v", index, i, got)
+			}
+		}
+	}
 }
 
 func TestScatteredPointsAreNotPivoted(t *testing.T) {

@@ -42,7 +42,7 @@ for name in ["1900", "1904"]:
     sheet.append(["A title"])
     sheet.append([])
     sheet.append([None, "date", "time", "site", "q", "note"])
-    for time, site, q, note in zip(times, [102, 102, 340], [1.234, "#N/A", -0.25], ['a "b"', None, "c"]):
+    for time, site, q, note in zip(times, [102, 102, 340], [1.234, "#N/A", -0.25], ['a "b"', None, "c"], strict=True):
         sheet.append([None, time.date(), time.time(), site, q, note])
         sheet.cell(sheet.max_row, 4).number_format = "0000"
     book.save(f"{name}.xlsx")
