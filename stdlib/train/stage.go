@@ -195,6 +195,9 @@ func byGradients(ctx context.Context, request plugins.RunRequest, model plugins.
 	if err := model.Prepare(ctx, training.request()); err != nil {
 		return nil, err
 	}
+	if pullback, ok := model.(plugins.Pullback); ok && len(model.Signature().Bounds) > 0 {
+		model = &unbounded{pulled: pullback}
+	}
 	weights, err := fit.WeightsOf(ctx, model, request.Settings)
 	if err != nil {
 		return nil, err
