@@ -123,7 +123,8 @@ func (m *Model) Prepare(ctx context.Context, data plugins.FitRequest) error {
 
 func (m *Model) learn(ctx context.Context, method protocol.Method, data plugins.FitRequest) error {
 	request := m.request(method, protocol.Datasets{"inputs": data.Inputs, "targets": data.Targets})
-	if request.Seed = data.Seed; data.Weights != nil {
+	request.Seed, request.InputPorts, request.TargetPorts = data.Seed, data.InputPorts, data.TargetPorts
+	if data.Weights != nil {
 		request.Data["weights"] = plugins.NewDataset(data.Weights)
 	}
 	return m.change(ctx, request)

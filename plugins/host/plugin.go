@@ -136,13 +136,6 @@ func (p *Plugin) Echo(ctx context.Context, dataset *plugins.Dataset) (*plugins.D
 	return reply.Data["dataset"], nil
 }
 
-// Launches counts the processes that have been started.
-func (p *Plugin) Launches() int {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return len(p.processes)
-}
-
 // Close stops the plugin's processes, and all that they started.
 func (p *Plugin) Close() {
 	p.mu.Lock()

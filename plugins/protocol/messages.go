@@ -90,6 +90,9 @@ type Header struct {
 	Signature *plugins.Signature `json:"signature,omitempty"`
 	Config    json.RawMessage    `json:"config,omitempty"`
 	Seed      int                `json:"seed,omitempty"`
+	// InputPorts and TargetPorts are those of a fit, in the units of its data.
+	InputPorts  []plugins.Port `json:"input_ports,omitempty"`
+	TargetPorts []plugins.Port `json:"target_ports,omitempty"`
 
 	Refs     []dsl.Ref         `json:"refs,omitempty"`
 	Progress *plugins.Progress `json:"progress,omitempty"`

@@ -51,20 +51,22 @@ type Model struct {
 	Predict func(call *Call, p Parameters, x Columns) (Columns, error)
 	// Fit is the model's own fitting rule.
 	Fit func(call *Call, x, y Columns, weights []float64) (Parameters, error)
-	// Prepare gives the first parameters for training by gradients. A model with Bounds may do without it.
+	// Prepare gives the first parameters for training by gradients. Without it, they come from Fit or the middle of the Bounds.
 	Prepare func(call *Call, x, y Columns, weights []float64) (Parameters, error)
 	// Pullback turns the sensitivity of a loss to the outputs into that to the parameters and the inputs.
 	Pullback func(call *Call, p Parameters, x, dy Columns) (dp Parameters, dx Columns, err error)
 }
 
+func (m Model) learns() bool { return m.Fit != nil || m.Prepare != nil }
+
 // Schema implements plugins.Type.
 func (m Model) Schema() *dsl.Schema {
 	var ports []dsl.Attribute
 	if m.Inputs == nil {
-		ports = append(ports, dsl.Attribute{Name: "inputs", Type: dsl.ListOf(dsl.String), Required: true, Doc: "The variables that the model reads."})
+		ports = append(ports, dsl.Attribute{Name: "inputs", Type: dsl.ListOf(dsl.String), Required: !m.learns(), Doc: "The variables that the model reads. If it is fitted, by default the coordinates of its targets."})
 	}
 	if m.Outputs == nil {
-		ports = append(ports, dsl.Attribute{Name: "outputs", Type: dsl.ListOf(dsl.String), Required: true, Doc: "The variables that the model gives."})
+		ports = append(ports, dsl.Attribute{Name: "outputs", Type: dsl.ListOf(dsl.String), Required: !m.learns(), Doc: "The variables that the model gives. If it is fitted, by default its targets."})
 	}
 	if m.Bounds != nil {
 		ports = append(ports, dsl.Attribute{Name: "parameters", Type: dsl.MapOf(dsl.Number), Doc: "Values of the bounded parameters. With all of them, the model needs no fitting."})
@@ -105,7 +107,7 @@ func (m Model) declare(settings *dsl.Settings, host plugins.Host) (*instance, er
 	}
 	model := &instance{of: m, host: host, values: Parameters{}, state: Parameters{}}
 	model.Settings, model.Ports = settings, plugins.Signature{Inputs: ports(m.Inputs, "inputs"), Outputs: ports(m.Outputs, "outputs"),
-		Ready: m.Fit == nil && m.Prepare == nil, Fits: m.Fit != nil, Bounds: m.Bounds}
+		Ready: !m.learns(), Fits: m.Fit != nil, Bounds: m.Bounds}
 	if m.Pullback != nil {
 		model.Ports.Derivatives = plugins.FirstDerivatives
 	}
@@ -202,10 +204,18 @@ func (m *instance) Prepare(ctx context.Context, request plugins.FitRequest) erro
 	if m.Ports.Ready { // fitted further, from where it stands
 		return nil
 	}
+	if m.of.Prepare == nil {
+		return m.Fit(ctx, request)
+	}
 	return m.learn(ctx, request, m.of.Prepare)
 }
 
 func (m *instance) learn(ctx context.Context, request plugins.FitRequest, rule func(*Call, Columns, Columns, []float64) (Parameters, error)) error {
+	if !m.Ports.Ready {
+		m.Ports.Inputs, m.Ports.Outputs = request.InputPorts, request.TargetPorts
+	} else if len(request.TargetPorts) < len(m.Ports.Outputs) {
+		return errors.New("the model's own rule needs all its outputs as targets")
+	}
 	call := m.call(ctx, request.Inputs, request.Targets.Variables...)
 	call.Seed = request.Seed
 	x, y := call.columns(m.Ports.Inputs, request.Inputs), call.columns(m.Ports.Outputs, request.Targets)
@@ -226,8 +236,6 @@ func (m *instance) learn(ctx context.Context, request plugins.FitRequest, rule f
 		}
 		maps.Copy(m.values, values)
 	}
-	adoptUnits(m.Ports.Inputs, request.Inputs)
-	adoptUnits(m.Ports.Outputs, request.Targets)
 	m.Ports.Ready = true
 	return nil
 }
@@ -244,13 +252,6 @@ func take(columns Columns, points []int) Columns {
 		taken[j] = plugins.NewCoordinate("point", column).Take("point", points).Values
 	}
 	return taken
-}
-
-// adoptUnits notes the units that a model was fitted in, so that later data is converted to them.
-func adoptUnits(ports []plugins.Port, data *plugins.Dataset) {
-	for i, port := range ports {
-		ports[i].Units = cmp.Or(port.Units, data.Variable(port.Name).Units)
-	}
 }
 
 func datasetOf(values Parameters) *plugins.Dataset {

@@ -164,7 +164,7 @@ func (h *held) handle(ctx context.Context, c *call, request, reply *protocol.Mes
 	defer h.Unlock()
 	h.host.call.Store(c)
 	in, out := request.Data, reply.Data
-	fit := plugins.FitRequest{Inputs: in["inputs"], Targets: in["targets"], Seed: request.Seed}
+	fit := plugins.FitRequest{Inputs: in["inputs"], Targets: in["targets"], InputPorts: request.InputPorts, TargetPorts: request.TargetPorts, Seed: request.Seed}
 	if weights := in["weights"]; weights != nil {
 		fit.Weights = weights.Variables[0]
 	}

@@ -27,8 +27,8 @@ class Model(Block, ABC):
 
     kind = "model"
 
-    inputs: list[str] = setting("The variables that the model reads.")
-    outputs: list[str] = setting("The variables that the model gives.")
+    inputs: list[str] = setting("The variables that it reads. If it is fitted, by default the targets' coordinates.", [])
+    outputs: list[str] = setting("The variables that it gives. If it is fitted, by default the targets.", [])
     units: ClassVar[Mapping[str, str]] = {}
     """The units of inputs and outputs. Those left out take the units of the data that the model is fitted to."""
     bounds: Mapping[str, tuple[float, float]] = {}
@@ -71,8 +71,10 @@ class Model(Block, ABC):
         """The model's own fitting rule. There is a weight for each point."""
         raise NotImplementedError("the model has no fitting rule")
 
-    def prepare(self, x: Array, y: Array, weights: Array) -> None:  # noqa: B027
+    def prepare(self, x: Array, y: Array, weights: Array) -> None:
         """Draws the first parameters for training by gradients, from `self.seed`, and fixes any scalers."""
+        if _overrides(self, "fit"):
+            self.fit(x, y, weights)
 
     def pullback(self, x: Array, dy: Array) -> tuple[Mapping[str, ArrayLike], ArrayLike]:
         """From the sensitivity of a loss to the outputs, that to each parameter and to `x`."""
@@ -103,10 +105,19 @@ class Held:
     def __init__(self, model: Model, settings: Json, signature: Json) -> None:
         self.model, self.settings, self.signature = model, settings, signature
         self.lock = threading.Lock()
+        self._name_ports()
+
+    def _name_ports(self) -> None:
+        self.model.inputs = [port["name"] for port in self.signature["inputs"]]
+        self.model.outputs = [port["name"] for port in self.signature["outputs"]]
 
     @classmethod
     def declared(cls, model: Model, settings: Json) -> "Held":
         """The model of a block, not yet fitted."""
+        fits = _overrides(model, "fit")
+        learns = fits or _overrides(model, "prepare")
+        if not learns and not (model.inputs and model.outputs):
+            raise SettingError("outputs" if model.inputs else "inputs", "the model needs both inputs and outputs")
         model.check()
         given = settings.get("parameters", {}) if type(model).bounds is not Model.bounds else {}
         for name in sorted(given.keys() - model.bounds.keys()):
@@ -117,11 +128,10 @@ class Held:
             if not low <= value <= high:
                 raise SettingError("parameters", f"{name} must lie between {low} and {high}, not at {value}", name)
             model.parameters[name] = np.asarray(value, dtype=np.float64)
-        fits = _overrides(model, "fit")
         signature = {
             "inputs": [{"name": name, "units": model.units.get(name, "")} for name in model.inputs],
             "outputs": [{"name": name, "units": model.units.get(name, "")} for name in model.outputs],
-            "ready": not fits and not _overrides(model, "prepare") and len(given) == len(model.bounds),
+            "ready": not learns and len(given) == len(model.bounds),
             "fits": fits,
             "derivatives": "first" if _overrides(model, "pullback") else "",
             "bounds": [{"name": name, "low": low, "high": high} for name, (low, high) in model.bounds.items()],
@@ -201,6 +211,11 @@ class Held:
 
     def _learn(self, request: Message) -> None:
         model, inputs, targets = self.model, request.data["inputs"], request.data["targets"]
+        if not self.signature["ready"]:
+            self.signature |= {"inputs": request.header["input_ports"], "outputs": request.header["target_ports"]}
+            self._name_ports()
+        elif len(request.header["target_ports"]) < len(model.outputs):
+            raise SettingError("targets", "the model's own rule needs all its outputs as targets")
         x = self._enter(inputs, *targets.values())
         y = self._matrix("outputs", targets)
         given = next(iter(request.data.get("weights", {}).values()), Variable((), 1.0))
@@ -212,6 +227,3 @@ class Held:
             x, y, weights, model.layout = x[whole], y[whole], weights[whole], {"point": int(whole.sum())}
         model.seed = request.header.get("seed", 0)
         (model.fit if request.method == "fit" else model.prepare)(x, y, weights)
-        for side, data in (("inputs", inputs), ("outputs", targets)):
-            for port in self.signature[side]:
-                port["units"] = port["units"] or data[port["name"]].units
