@@ -92,6 +92,9 @@ func BenchmarkPluginPredict(b *testing.B) {
 		for _, size := range []int{16, 32 << 20} {
 			b.Run(fmt.Sprintf("%s/%d_bytes", language, 8*size), func(b *testing.B) {
 				model, inputs := sameModel(b, language), ramp(size)
+				for range 4 { // until the heaps have grown, the time is the kernel's, finding fresh pages
+					model.Predict(b.Context(), inputs)
+				}
 				b.SetBytes(int64(2 * 8 * size))
 				for b.Loop() {
 					if _, err := model.Predict(b.Context(), inputs); err != nil {

@@ -96,7 +96,7 @@ func (p *Plugin) enter(stage plugins.Host, settings *dsl.Settings) (_ *caller, r
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	l := p.stages[stage]
-	if l == nil || l.process.life.Err() != nil {
+	for usable := l != nil && l.process.life.Err() == nil; !usable; usable = l.process.count(1) {
 		if l = (&lease{alone: l != nil && l.process.crowded.Load()}); l.alone {
 			l.process, err = p.launch()
 		} else {
@@ -106,7 +106,6 @@ func (p *Plugin) enter(stage plugins.Host, settings *dsl.Settings) (_ *caller, r
 			return nil, nil, fmt.Errorf("the plugin %q did not start again: %w", p.name, err)
 		}
 		p.stages[stage] = l
-		l.process.stages.Add(1)
 	}
 	l.holders++
 	return &caller{process: l.process, host: stage, settings: settings}, func() { p.leave(stage, l) }, nil
@@ -118,7 +117,7 @@ func (p *Plugin) leave(stage plugins.Host, l *lease) {
 	if l.holders--; l.holders > 0 {
 		return
 	}
-	if l.process.stages.Add(-1); l.alone {
+	if l.process.count(-1); l.alone {
 		l.process.end(errStopped)
 	}
 	// A lease on a process that died in a crowd stays, to mark the stage's second try.

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -43,8 +44,9 @@ type process struct {
 	bulk   bulkSocket
 	output output
 	// stages counts those that are using it; crowded says that there were several when it ended.
-	stages  atomic.Int32
-	crowded atomic.Bool
+	counting sync.Mutex
+	stages   int
+	crowded  atomic.Bool
 }
 
 // limits say when a plugin counts as hung. Zero is no limit.
@@ -56,7 +58,9 @@ func startProcess(name string, cmd *exec.Cmd, limits limits) (*process, error) {
 	p := &process{name: name, limits: limits}
 	life, end := context.WithCancelCause(context.Background())
 	p.life, p.end = life, func(cause error) {
-		if life.Err() == nil && p.stages.Load() > 1 {
+		p.counting.Lock()
+		defer p.counting.Unlock()
+		if life.Err() == nil && p.stages > 1 {
 			p.crowded.Store(true)
 		}
 		end(cause)
@@ -98,6 +102,14 @@ func (p *process) prepare(_ hclog.Logger, wanted *exec.Cmd, socketsDir string) (
 	go p.bulk.serve(p.life)
 	context.AfterFunc(p.life, func() { p.runner.Kill(context.Background()) })
 	return p.runner, nil
+}
+
+// count counts a stage in or out, and reports whether the process was still alive.
+func (p *process) count(change int) bool {
+	p.counting.Lock()
+	defer p.counting.Unlock()
+	p.stages += change
+	return p.life.Err() == nil
 }
 
 // explainStart puts go-plugin's errors in our words.

@@ -28,6 +28,10 @@ train "network" {
   model   = model.network
   data    = data.wave["known"]
   targets = ["u"]
+
+  optimizer "broyden" {
+    steps = 150
+  }
 }
 
 predict "unseen" {

@@ -15,6 +15,8 @@ import torch
 from thalweg import Array, Model, SettingError, setting
 
 os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # cuBLAS repeats its results only with this
+if "OMP_NUM_THREADS" not in os.environ:  # a stage has one core, and results vary with the number of threads
+    torch.set_num_threads(1)
 torch.use_deterministic_algorithms(True, warn_only=True)
 torch.backends.cudnn.enabled = False  # its recurrent layers have no gradients outside training mode
 _SEEDING = threading.Lock()  # PyTorch has one random state, and stages run at the same time

@@ -27,7 +27,9 @@ class Model(Block, ABC):
 
     kind = "model"
 
-    inputs: list[str] = setting("The variables that it reads. If it is fitted, by default the targets' coordinates.", [])
+    inputs: list[str] = setting(
+        "The variables that it reads. If it is fitted, by default the targets' coordinates.", []
+    )
     outputs: list[str] = setting("The variables that it gives. If it is fitted, by default the targets.", [])
     units: ClassVar[Mapping[str, str]] = {}
     """The units of inputs and outputs. Those left out take the units of the data that the model is fitted to."""
