@@ -30,6 +30,8 @@ type Round struct {
 	Index int
 	// Stochastic allows a different batch at every step, which Adam does not mind.
 	Stochastic bool
+	// Overfitted counts the earlier rounds whose points were fitted much better than those of the score.
+	Overfitted int
 }
 
 // Job is one training run.
@@ -39,6 +41,7 @@ type Job struct {
 	Host plugins.Host
 	Pool *compute.Pool
 	// RoundSteps is the length of a round, and ScoreSteps the distance between scores.
+	// Adam does not learn its points by heart, so its rounds are several times as long.
 	RoundSteps, ScoreSteps int
 	// Tolerance is the root of the score at which training is done, or zero.
 	Tolerance float64
@@ -52,7 +55,8 @@ type Outcome struct {
 	// Parameters are the finite ones that scored best, and Loss is the training loss when they did.
 	Parameters  []float64
 	Score, Loss float64
-	Steps       int
+	// Steps were taken in all, and the parameters are from step Kept.
+	Steps, Kept int
 	// Stopped says why training ended.
 	Stopped string
 	// Logged are the steps at which History has the loss.
@@ -74,8 +78,10 @@ type state struct {
 	MarkStep int
 	// FirstLoss is what divergence is measured against.
 	FirstLoss float64
-	Adam      *adam
-	Descent   *descent
+	// Overfits says that the last score was far above the loss.
+	Overfits bool
+	Adam     *adam
+	Descent  *descent
 }
 
 type trainer struct {
@@ -90,6 +96,11 @@ const (
 	reportEvery     = 100 * time.Millisecond
 	// divergence is how many times its first value the loss may be at the end of a round.
 	divergence = 1e8
+	// overfitting is how many times the loss the score must be to count as such.
+	overfitting = 10
+	adamRounds  = 5
+	// logEvery is the distance between the losses in the history, of which there are at most about maxLogged.
+	logEvery, maxLogged = 10, 5000
 )
 
 // Train minimises the objective from the given parameters, or from the host's checkpoint if it has one.
@@ -136,7 +147,14 @@ func (t *trainer) start(parameters []float64) (err error) {
 	if t.FirstLoss = t.loss; !finite(t.loss) || !allFinite(t.gradient) {
 		return fmt.Errorf("training cannot start: %s, or its gradient, is not finite. Look for a division by zero, or a logarithm or root of a negative number", t.Blame())
 	}
+	t.log()
 	return t.score()
+}
+
+func (t *trainer) log() {
+	if n := len(t.Logged); n == 0 || t.Logged[n-1] < float64(t.Steps) {
+		t.Logged, t.History = append(t.Logged, float64(t.Steps)), append(t.History, t.loss)
+	}
 }
 
 func (t *trainer) checkpoint() error {
@@ -159,6 +177,9 @@ func (t *trainer) advance() error {
 		t.Step, t.Steps, t.RoundStep = t.Step+1, t.Steps+1, t.RoundStep+1
 	}
 	last := t.Step >= phase.Steps || progress == stuck
+	if last || t.Step%max(logEvery, phase.Steps/maxLogged) == 0 {
+		t.log()
+	}
 	if last || t.Steps%t.ScoreSteps == 0 {
 		if err := t.score(); err != nil {
 			return err
@@ -173,7 +194,7 @@ func (t *trainer) advance() error {
 		return t.nextPhase("it took all its steps")
 	case phase.Patient && t.Steps-t.MarkStep >= t.Patience && t.Steps%t.ScoreSteps == 0:
 		return t.nextPhase("it had stopped improving")
-	case t.RoundStep >= t.RoundSteps || progress == blocked:
+	case t.RoundStep >= t.RoundSteps*adamRounds || t.RoundStep >= t.RoundSteps && !t.Round.Stochastic || progress == blocked:
 		return t.nextRound()
 	}
 	return nil
@@ -219,10 +240,10 @@ func (t *trainer) score() error {
 	if err != nil {
 		return err
 	}
-	t.Logged, t.History = append(t.Logged, float64(t.Steps)), append(t.History, t.loss)
 	if score < t.Outcome.Score || t.Parameters == nil {
-		t.Outcome.Score, t.Loss, t.Parameters = score, t.loss, append(t.Parameters[:0], t.Current...)
+		t.Outcome.Score, t.Loss, t.Kept, t.Parameters = score, t.loss, t.Steps, append(t.Parameters[:0], t.Current...)
 	}
+	t.Overfits = score > overfitting*t.loss
 	if !finite(t.Outcome.Score) {
 		return fmt.Errorf("%s is not finite at some of the points that check the training", t.Blame())
 	}
@@ -241,7 +262,10 @@ func (t *trainer) nextPhase(why string) error {
 }
 
 func (t *trainer) nextRound() error {
-	t.Round = Round{t.Round.Index + 1, t.Schedule[t.Phase].Method == Adam}
+	if t.Overfits && !t.Round.Stochastic {
+		t.Round.Overfitted++
+	}
+	t.Round.Index, t.Round.Stochastic, t.Overfits = t.Round.Index+1, t.Schedule[t.Phase].Method == Adam, false
 	t.DrawnAt, t.RoundStep = slices.Clone(t.Current), 0
 	changed, err := t.Draw(t.DrawnAt, t.Round)
 	if changed && t.Descent != nil {
@@ -274,7 +298,11 @@ func history(steps, losses []float64) *plugins.Dataset {
 // Result is what Describe promised, for a model that has been given the outcome's parameters.
 func (o *Outcome) Result(ctx context.Context, model plugins.Model) (*plugins.Result, error) {
 	saved, err := model.Save(ctx)
+	summary := fmt.Sprintf("stopped after %d steps because %s", o.Steps, o.Stopped)
+	if o.Kept < o.Steps {
+		summary += fmt.Sprintf(", keeping the weights of step %d", o.Kept)
+	}
 	return &plugins.Result{Model: saved, Dataset: history(o.Logged, o.History),
 		Values:  map[string]any{"loss": o.Loss, "steps": float64(o.Steps), "stopped": o.Stopped},
-		Summary: fmt.Sprintf("stopped after %d steps because %s", o.Steps, o.Stopped)}, err
+		Summary: summary}, err
 }

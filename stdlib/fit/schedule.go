@@ -29,7 +29,7 @@ var Optimizer = dsl.Nested{Name: "optimizer", Label: "method", Choices: []string
 	Doc: "One phase of training; several run in order. `broyden` is self-scaled Broyden, which keeps a dense matrix and is by far the most accurate.",
 	Attributes: []dsl.Attribute{
 		{Name: "steps", Type: dsl.Integer, Min: new(0.0), Doc: "Take this many steps. Without it, go on while it pays, up to a limit that `plan` shows."},
-		{Name: "rate", Type: dsl.Number, Min: new(0.0), Doc: "Adam's learning rate. Without it, the rate starts at 0.003 and falls to a hundredth of that."},
+		{Name: "rate", Type: dsl.Number, Min: new(0.0), Doc: "Adam's learning rate. Without it, the rate starts at 0.005 and falls to a fifth of that, or to a hundredth in the last phase."},
 		{Name: "final_rate", Type: dsl.Number, Min: new(0.0), Doc: "The rate at the last step, reached along a cosine. By default a given `rate` stays as it is."},
 	}}
 
@@ -61,15 +61,18 @@ type Schedule []Phase
 func ScheduleOf(settings *dsl.Settings, parameters int) (Schedule, error) {
 	blocks := settings.Blocks("optimizer")
 	if blocks == nil {
-		blocks = []*dsl.Settings{dsl.NewSettings("method", Adam, "steps", 1000.0), dsl.NewSettings("method", Broyden)}
+		blocks = []*dsl.Settings{dsl.NewSettings("method", Adam, "steps", 3000.0), dsl.NewSettings("method", Broyden)}
 		if parameters > denseByDefault {
-			blocks = []*dsl.Settings{dsl.NewSettings("method", Adam, "steps", 5000.0), dsl.NewSettings("method", LBFGS)}
+			blocks = []*dsl.Settings{dsl.NewSettings("method", Adam, "steps", 10000.0), dsl.NewSettings("method", LBFGS)}
 		}
 	}
 	var schedule Schedule
 	var errs []error
-	for _, block := range blocks {
-		phase := Phase{Method: block.Text("method"), Steps: 15000, Patient: !block.Has("steps"), Rate: 3e-3, FinalRate: 3e-5}
+	for i, block := range blocks {
+		phase := Phase{Method: block.Text("method"), Steps: 15000, Patient: !block.Has("steps"), Rate: 5e-3, FinalRate: 5e-5}
+		if i < len(blocks)-1 {
+			phase.FinalRate = 1e-3
+		}
 		if block.Has("steps") {
 			phase.Steps = block.Int("steps")
 		}

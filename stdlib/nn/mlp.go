@@ -17,8 +17,11 @@ import (
 // maxWeights is the most weights that one network may have.
 const maxWeights = 50_000_000
 
+// SinTanh is the activation that has sines in the first layer and tanh in the others.
+const SinTanh = "sin_tanh"
+
 var activations = map[string]func(sym.Expr) sym.Expr{
-	"tanh": sym.Tanh, "sin": sym.Sin, "sigmoid": sym.Sigmoid, "softplus": sym.Softplus,
+	"tanh": sym.Tanh, SinTanh: sym.Tanh, "sin": sym.Sin, "sigmoid": sym.Sigmoid, "softplus": sym.Softplus,
 	"silu": func(z sym.Expr) sym.Expr { return sym.Mul(z, sym.Sigmoid(z)) },
 	"gelu": func(z sym.Expr) sym.Expr { return sym.Mul(sym.Scale(0.5, z), sym.Erfc(sym.Scale(-1/math.Sqrt2, z))) },
 	"relu": func(z sym.Expr) sym.Expr { return sym.Max(sym.Zero, z) },
@@ -40,7 +43,8 @@ func (MLP) Schema() *dsl.Schema {
 		{Name: "inputs", Type: dsl.ListOf(dsl.String), Doc: "The variables that it reads. By default, the coordinates of what it is fitted to."},
 		{Name: "outputs", Type: dsl.ListOf(dsl.String), Doc: "The variables that it gives. By default, the fields or targets that it is fitted to."},
 		{Name: "hidden", Type: dsl.ListOf(dsl.Integer), Default: hidden, Min: new(1.0), Max: new(8192.0), Doc: "The width of each hidden layer."},
-		{Name: "activation", Type: dsl.String, Default: "tanh", Choices: slices.Sorted(maps.Keys(activations)), Doc: "The function after each hidden layer."},
+		{Name: "activation", Type: dsl.String, Choices: slices.Sorted(maps.Keys(activations)),
+			Doc: "The function after each hidden layer. By default `tanh`, or in a PINN `sin_tanh`: sines in the first layer, which learn waves far sooner, and `tanh` after it."},
 	}}
 }
 
@@ -75,7 +79,7 @@ func (MLP) New(_ context.Context, settings *dsl.Settings, host plugins.Host) (pl
 
 // Default is the network that a stage uses when the spec names no model.
 func Default(host plugins.Host) *Network {
-	return &Network{Config: Config{Hidden: DefaultHidden, Activation: "tanh"}, threads: host.Threads}
+	return &Network{Config: Config{Hidden: DefaultHidden}, threads: host.Threads}
 }
 
 // Load implements plugins.ModelType.

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strconv"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/graph"
 	"github.com/thalweg/thalweg/dsl/sym"
@@ -58,6 +60,13 @@ func (n *Network) Widths() (features, raw int) {
 	return n.weights.Variables[0].Shape[1], n.weights.Variables[len(n.weights.Variables)-1].Shape[0]
 }
 
+// sineGain widens a first layer of sines, so that some of them start with about a wave across the data.
+const sineGain = 4
+
+func (n *Network) startsWithSines() bool {
+	return len(n.Hidden) > 0 && (n.Activation == SinTanh || n.Activation == "sin")
+}
+
 // Draw gives the network its first weights, from Glorot's normal distribution.
 func (n *Network) Draw(raw, seed int) {
 	rng := rand.New(rand.NewPCG(uint64(seed), 0x6d6c70))
@@ -70,6 +79,12 @@ func (n *Network) Draw(raw, seed int) {
 		bias := plugins.NewVariable("bias"+layer, dims[:1], []int{width}, nil)
 		for j := range weight.Values {
 			weight.Values[j] = rng.NormFloat64() * math.Sqrt(2/float64(before+width))
+		}
+		if i == 0 && n.startsWithSines() { // a spread of frequencies and phases
+			floats.Scale(sineGain, weight.Values)
+			for j := range bias.Values {
+				bias.Values[j] = math.Pi * (2*rng.Float64() - 1)
+			}
 		}
 		for _, v := range []*plugins.Variable{weight, bias} {
 			v.Attrs = map[string]string{plugins.LayerAttr: layer}
@@ -84,7 +99,7 @@ func (n *Network) Prepare(_ context.Context, request plugins.FitRequest) error {
 	if n.weights != nil {
 		return nil
 	}
-	n.Inputs, n.Outputs = request.InputPorts, request.TargetPorts
+	n.Inputs, n.Outputs, n.Activation = request.InputPorts, request.TargetPorts, cmp.Or(n.Activation, "tanh")
 	for _, port := range n.Inputs {
 		mean, spread := Moments(request.Inputs.Variable(port.Name).Values)
 		n.Features = append(n.Features, sym.Scale(1/spread, sym.Sub(sym.Var(port.Name), sym.Const(mean))))
@@ -128,7 +143,9 @@ func (n *Network) SetParameters(_ context.Context, parameters *plugins.Dataset) 
 func (n *Network) Layers(g *graph.Graph, features []sym.Expr, parameters map[string]sym.Expr) map[string]sym.Expr {
 	h := g.Stack(features...)
 	for i := range len(n.Hidden) + 1 {
-		if i > 0 {
+		if i == 1 && n.startsWithSines() {
+			h = sym.Sin(h)
+		} else if i > 0 {
 			h = activations[n.Activation](h)
 		}
 		layer := strconv.Itoa(i + 1)

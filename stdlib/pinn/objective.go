@@ -14,8 +14,14 @@ import (
 	"github.com/thalweg/thalweg/stdlib/fit"
 )
 
-// candidates is how many points are looked at for each one that is drawn, and for each in the score.
-const candidates = 4
+const (
+	// For each point that is trained on, candidates are looked at when drawing, and scored judge the result.
+	candidates, scored = 8, 4
+	// Each round that overfits multiplies the default numbers of points by growth, up to maxGrowth.
+	growth, maxGrowth = 1.3, 4
+	// adamBatch is how many interior points a step of the default schedule's Adam sees. Many cheap steps get further than a few exact ones.
+	adamBatch = 512
+)
 
 // The random streams that a seed gives, besides one for each round.
 const (
@@ -44,8 +50,9 @@ type part struct {
 // objective is the weighted sum, over the regions, of the mean squared scaled residuals.
 type objective struct {
 	*setup
-	parts  []*part
-	runner *compute.Runner
+	parts   []*part
+	runner  *compute.Runner
+	batched bool
 }
 
 func newObjective(s *setup, weights *fit.Weights, pool *compute.Pool) (*objective, error) {
@@ -60,7 +67,7 @@ func newObjective(s *setup, weights *fit.Weights, pool *compute.Pool) (*objectiv
 		if err := errors.Join(errs[:]...); err != nil {
 			return nil, err
 		}
-		p.checker, p.scoring = compute.NewRunner(pool, p.checking), o.spread(p, candidates, o.random(scoringStream))
+		p.checker, p.scoring = compute.NewRunner(pool, p.checking), o.spread(p, scored, o.random(scoringStream))
 		o.parts, programs = append(o.parts, p), append(programs, p.training)
 	}
 	o.runner = compute.NewRunner(pool, programs...)
@@ -96,13 +103,13 @@ func (o *objective) random(stream int) *rand.Rand {
 }
 
 // spread draws times as many even points as the part trains on.
-func (o *objective) spread(p *part, times int, rng *rand.Rand) points {
+func (o *objective) spread(p *part, times float64, rng *rand.Rand) points {
 	if p.measured != nil {
 		return p.measured
 	}
 	at := make(points, len(o.problem.Domain.Axes()))
 	for _, patch := range p.patches {
-		patch.draw(o.problem.Domain, times*p.each, rng, at)
+		patch.draw(o.problem.Domain, int(times*float64(p.each)), rng, at)
 	}
 	return at
 }
@@ -136,10 +143,15 @@ func (o *objective) Draw(parameters []float64, round fit.Round) (bool, error) {
 		round.Index = 0
 	}
 	rng := o.random(round.Index)
+	o.batched = round.Stochastic && !o.settings.Has("optimizer")
 	for _, p := range o.parts {
-		at := o.spread(p, 1, rng)
+		times := 1.0
+		if round.Index > 0 && !o.settings.Map("points").Has(placeNames[p.place]) {
+			times = min(math.Pow(growth, float64(round.Overfitted)), maxGrowth)
+		}
+		at := o.spread(p, times, rng)
 		if wanted := at.count(); round.Index > 0 && p.measured == nil && wanted > len(p.patches) {
-			at = o.spread(p, candidates, rng)
+			at = o.spread(p, times*candidates, rng)
 			at = thin(at, o.check(p, parameters, at), wanted, rng)
 		}
 		o.load(p.training, at)
@@ -176,7 +188,11 @@ func thin(at points, squares []float64, wanted int, rng *rand.Rand) points {
 }
 
 // Evaluate implements fit.Objective.
-func (o *objective) Evaluate(parameters, gradient []float64, _ int) (float64, error) {
+func (o *objective) Evaluate(parameters, gradient []float64, step int) (float64, error) {
+	if inner := o.parts[0]; o.batched {
+		tiles := adamBatch / inner.training.TileSize()
+		inner.drawn = inner.training.SetWindow(step*tiles, tiles)
+	}
 	o.runner.Run(parameters)
 	clear(gradient)
 	for _, p := range o.parts {
@@ -222,9 +238,9 @@ func (o *objective) Blame() (name string) {
 func (o *objective) residuals(parameters []float64) (each map[string]any, worst float64) {
 	each = map[string]any{}
 	for _, p := range o.parts {
-		o.check(p, parameters, o.spread(p, candidates, o.random(freshStream)))
+		o.check(p, parameters, o.spread(p, scored, o.random(freshStream)))
 		for i, mean := range p.means {
-			each[p.rules[i].String()] = math.Sqrt(mean)
+			each[p.title(i)] = math.Sqrt(mean)
 		}
 		if p.place != observed {
 			worst = max(worst, math.Sqrt(slices.Max(p.means)))

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
@@ -51,7 +52,7 @@ func rulesOf(p *dsl.Problem) (rules []rule) {
 		rules = append(rules, rule{patch: patch{holds: p.Domain.Inside()}, label: "the equation " + equation.String(), residual: p.Expand(equation.Residual())})
 	}
 	add := func(on patch, condition dsl.Condition, residual sym.Expr) {
-		rules = append(rules, rule{on, condition.Field, "the condition " + condition.String(), residual})
+		rules = append(rules, rule{on, condition.Field, conditionLabel + condition.String(), residual})
 	}
 	faces := p.Domain.Faces()
 	for f, face := range faces {
@@ -158,11 +159,30 @@ type region struct {
 	measured points
 }
 
+// title is a short name for one of a region's rules.
+func (r *region) title(rule int) string {
+	switch r.place {
+	case interior:
+		return fmt.Sprint("equation ", rule+1)
+	case observed:
+		return "measured " + r.rules[rule].field
+	}
+	var places []string
+	for _, patch := range r.patches {
+		places = append(places, patch.name)
+	}
+	return strings.TrimPrefix(r.rules[rule].label, conditionLabel) + strings.Join(places, " and")
+}
+
+const conditionLabel = "the condition "
+
 // regionsOf groups the rules, the interior first.
 func regionsOf(rules []rule) (regions []*region) {
 	var each []*region
 	for _, r := range rules {
-		i := slices.IndexFunc(each, func(g *region) bool { return g.patches[0].name == r.name && g.patches[0].face == r.face && g.patches[0].holds == r.holds })
+		i := slices.IndexFunc(each, func(g *region) bool {
+			return g.patches[0].name == r.name && g.patches[0].face == r.face && g.patches[0].holds == r.holds
+		})
 		if i < 0 {
 			i, each = len(each), append(each, &region{place: r.place, patches: []patch{r.patch}})
 		}

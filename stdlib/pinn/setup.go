@@ -134,10 +134,10 @@ func (s *setup) inTermsOfNetwork(e sym.Expr, table map[sym.Expr]sym.Expr) sym.Ex
 // counts are the numbers of points in the interior, on the boundary and at the start.
 func (s *setup) counts() map[place]int {
 	// By the number of axes that vary.
-	inside := []int{1, 1000, 6000, 12000}
-	edge := []int{1, 200, 1000, 2000}
+	inside := []int{1, 1000, 4000, 6000, 12000}
+	edge := []int{1, 200, 500, 1000}
 	dimensions := len(s.problem.Domain.Axes())
-	counts := map[place]int{interior: inside[min(dimensions, 3)], initial: 2 * edge[min(dimensions-1, 3)],
+	counts := map[place]int{interior: inside[min(dimensions, 4)], initial: 2 * edge[min(dimensions-1, 3)],
 		boundary: edge[min(dimensions-1, 3)] * max(s.boundaryPatches(), 1)}
 	for place, name := range placeNames {
 		if given := s.settings.Map("points"); given.Has(name) {
@@ -168,9 +168,6 @@ func (s *setup) pointsOn(r *region) int {
 
 func (s *setup) weightOf(r *region) float64 {
 	weight := 1.0
-	if r.place != interior {
-		weight = 1.0
-	}
 	if given := s.settings.Map("weights"); given.Has(placeNames[r.place]) {
 		weight = given.Number(placeNames[r.place])
 	}

@@ -2,6 +2,7 @@
 package pinn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,10 +32,10 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "targets", Type: dsl.ListOf(dsl.String), Doc: "The measured fields and derived quantities. By default, all that the data holds."},
 			{Name: "constraints", Type: dsl.String, Default: "auto", Choices: []string{"auto", "soft"},
 				Doc: "`auto` builds conditions into the network where it can, and `soft` leaves them all to the loss. Periodic axes are always exact."},
-			{Name: "points", Type: dsl.MapOf(dsl.Integer), Min: new(1.0), Max: new(1e7), Doc: "How many points to train on: `interior`, `boundary` and `initial`. By default they follow the dimension."},
+			{Name: "points", Type: dsl.MapOf(dsl.Integer), Min: new(1.0), Max: new(1e7), Doc: "How many points to train on: `interior`, `boundary` and `initial`. By default they follow the dimension, and grow if the network overfits them."},
 			{Name: "weights", Type: dsl.MapOf(dsl.Number), Min: new(0.0), Doc: "The weights of the scaled terms in the loss: `interior`, `boundary`, `initial` and `data`."},
 			{Name: "resample", Type: dsl.Bool, Default: true, Doc: "Draw new points now and then, more of them where the residual is large."},
-			{Name: "tolerance", Type: dsl.Number, Default: 1e-7, Min: new(0.0), Doc: "Stop when the scaled residual on held-out points is this small."},
+			{Name: "tolerance", Type: dsl.Number, Default: 5e-7, Min: new(0.0), Doc: "Stop when the scaled residual on held-out points is this small."},
 			fit.Layers, fit.Precision, dsl.Seed,
 		},
 		Blocks: []dsl.Nested{fit.Optimizer},
@@ -125,7 +126,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if err != nil {
 		return nil, err
 	}
-	job := fit.Job{Objective: loss, Schedule: schedule, Host: host, Pool: pool, RoundSteps: 500, ScoreSteps: 250,
+	job := fit.Job{Objective: loss, Schedule: schedule, Host: host, Pool: pool, RoundSteps: 200, ScoreSteps: 200,
 		Tolerance: settings.Number("tolerance"), Patience: 2000, Gain: 0.5}
 	outcome, err := job.Train(ctx, start)
 	if err != nil {
@@ -182,7 +183,7 @@ func (s *setup) adopt() error {
 	inputs, outputs := ports(p)
 	switch {
 	case !n.Signature().Ready:
-		n.Features, n.Heads = features(p.Domain), s.heads()
+		n.Features, n.Heads, n.Activation = features(p.Domain), s.heads(), cmp.Or(n.Activation, nn.SinTanh)
 		n.Draw(len(p.Fields), s.settings.Int("seed"))
 	case n.Domain != nil: // an earlier PINN: its weights carry over, but not its conditions
 		n.Features, n.Heads = features(p.Domain), s.heads()
