@@ -105,7 +105,7 @@ func (d *Domain) SpreadOn(face Face, shift []float64) (next func(point []float64
 	space := len(d.Space)
 	shares := make([]float64, len(d.Axes())-1)
 	advance := Spread(append(slices.Repeat([]Axis{{High: 1}}, space-1), d.Axes()[space:]...), shift)
-	exposed := d.exposure(face)
+	exposed := d.Exposure(face)
 	return func(point []float64) bool {
 		advance(shares)
 		face.place(shares[:space-1], point)
@@ -114,8 +114,8 @@ func (d *Domain) SpreadOn(face Face, shift []float64) (next func(point []float64
 	}
 }
 
-// exposure tells whether the domain lies just behind a point of a face, and not just beyond it.
-func (d *Domain) exposure(face Face) func(point []float64) bool {
+// Exposure tells whether the domain lies just behind a point of a face, and not just beyond it.
+func (d *Domain) Exposure(face Face) func(point []float64) bool {
 	if d.Shape == nil {
 		return func([]float64) bool { return true }
 	}
@@ -133,9 +133,23 @@ func (d *Domain) exposure(face Face) func(point []float64) bool {
 		if inBox, inShape := step(point, -d.Tolerance()); !inBox || !inShape {
 			return false
 		}
-		// Where a shape's face lies in a side of the box, the side has the point.
-		inBox, inShape := step(point, d.Tolerance())
-		return face.Axis != Shaped || inBox && !inShape
+		if face.Axis == Shaped { // where it lies in a side of the box, the side has the point
+			inBox, inShape := step(point, d.Tolerance())
+			return inBox && !inShape
+		}
+		// A round shape that only touches a side leaves it no stretch of boundary.
+		for j, axis := range d.Space {
+			continues := func(by float64) bool {
+				beside := slices.Clone(point)
+				beside[j] += by * axis.Length()
+				_, inShape := step(beside, -d.Tolerance())
+				return inShape
+			}
+			if j != face.Axis && !continues(2e-3) && !continues(-2e-3) {
+				return false
+			}
+		}
+		return true
 	}
 }
 
