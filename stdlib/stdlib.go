@@ -10,6 +10,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/derive"
 	"github.com/thalweg/thalweg/stdlib/export"
 	"github.com/thalweg/thalweg/stdlib/file"
+	"github.com/thalweg/thalweg/stdlib/flood"
 	"github.com/thalweg/thalweg/stdlib/grid"
 	"github.com/thalweg/thalweg/stdlib/metric"
 	"github.com/thalweg/thalweg/stdlib/nn"
@@ -37,7 +38,7 @@ func Types() []plugins.Type {
 		pinn.Stage{},
 		predict.Stage{},
 		train.Stage{},
-	}, metric.Types(), plot.Types())
+	}, metric.Types(), flood.Types(), plot.Types())
 }
 
 // Backend names the instruction set that the built-in types compute with.
