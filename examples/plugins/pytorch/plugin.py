@@ -25,7 +25,7 @@ _SEEDING = threading.Lock()  # PyTorch has one random state, and stages run at t
 class Module(Model):
     """A torch.nn.Module, which maps [points, inputs] to [points, outputs]. It runs in evaluation mode: no dropout."""
 
-    file: Path = setting("The Python file that defines the module. A fitted model keeps a copy of it.")
+    file: Path = setting("The file that defines the module, importing only installed packages. A fit keeps a copy.")
     build: str = setting("The class or function in that file that makes the module.")
     arguments: dict[str, Any] = setting("Keyword arguments for it. A whole number is passed as an int.", {})
     weights: Path | None = setting("A state_dict to start from, as torch.save wrote it.", None)
