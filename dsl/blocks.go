@@ -9,11 +9,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
-	"github.com/zclconf/go-cty/cty/convert"
 )
-
-// maxInstances is the most instances that one spec may have.
-const maxInstances = 1_000_000
 
 // block is a block's value: its handle, or an object of them if it has for_each.
 // It is unknown if the block has mistakes or waits for a result.
@@ -62,10 +58,18 @@ func (m *module) expand(block *hclsyntax.Block, address string, waits *Reads) ct
 		return cty.DynamicVal
 	}
 	instances := make(map[string]cty.Value, len(members))
+	failed := 0
 	for _, member := range members {
+		if instances[member.key] = cty.DynamicVal; failed == maxFailedMembers {
+			continue
+		}
+		mistakes := len(m.diags)
 		s := outer.with("each", cty.ObjectVal(map[string]cty.Value{"key": cty.StringVal(member.key), "value": member.value}))
-		s.eachExpr = forEach.Expr
+		s.names.origin = &origin{outer, forEach.Expr, member.key}
 		instances[member.key] = one(s, address+"["+member.index+"]")
+		if len(m.diags) > mistakes {
+			failed++
+		}
 	}
 	return cty.ObjectVal(instances)
 }
@@ -99,11 +103,11 @@ func (s scope) members(expr hclsyntax.Expression) (members []member, known bool)
 		if !key.IsKnown() {
 			return nil, false
 		}
-		text, err := convert.Convert(key, cty.String)
-		if err != nil || key.IsNull() {
+		text, ok := asText(key)
+		if !ok {
 			return fail("A list in for_each holds strings or numbers, not %s. Use a map to give other values keys.", describe(key))
 		}
-		m := member{text.AsString(), strconv.Quote(text.AsString()), item}
+		m := member{text, strconv.Quote(text), item}
 		if key.Type() == cty.Number {
 			m.index = m.key
 		}
@@ -134,11 +138,12 @@ func (s scope) instance(block *hclsyntax.Block, address string) cty.Value {
 		}
 		return cty.DynamicVal
 	}
+	s.written = map[written]hcl.Range{}
 	settings, complete := s.decode(block, schema)
 	if !complete || s.dry {
 		return cty.DynamicVal
 	}
-	instance := &Instance{address, nameOf(block), schema, settings, s.dir, s.reads, block}
+	instance := &Instance{address, nameOf(block), schema, settings, s.dir, s.reads, block, s.written}
 	handle, err := s.resolver.Resolve(instance)
 	if err != nil {
 		s.diags = append(s.diags, instance.Locate(err)...)
@@ -182,6 +187,9 @@ func (s scope) call(block *hclsyntax.Block, address string) cty.Value {
 	s.allow(block.Body, address, append(sortedKeys(declared), "source", "for_each"), nil)
 	if s.dry {
 		return cty.DynamicVal
+	}
+	if s.instances++; s.instances > maxInstances {
+		return s.fail(block.DefRange(), "Too many modules", "A spec may have at most %d instances.", maxInstances)
 	}
 	child := s.newModule(source, address+".")
 	for name, declaration := range declared {

@@ -72,6 +72,9 @@ func (s scope) derivative(call *hclsyntax.FunctionCallExpr, args []cty.Value) ct
 }
 
 func (s scope) along(value cty.Value, at hcl.Range, coordinates ...string) cty.Value {
+	if f, ok := unwrap[formula](value); ok && nesting(f.expr)+len(coordinates) > maxOrder {
+		return s.fail(at, "Invalid derivative", "Derivatives go up to order %d.", maxOrder)
+	}
 	return s.combine(at, func(args ...sym.Expr) sym.Expr { return sym.D(args[0], coordinates...) }, value)
 }
 

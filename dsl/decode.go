@@ -28,6 +28,10 @@ func (s scope) decodeBody(block *hclsyntax.Block, owner string, attributes []Att
 			inner.symbols.lenient = !complete
 		}
 		value, ok := inner.setting(block, attribute)
+		inner.noteNames(pick(isKind(block.Type), attribute.Name, block.Type))
+		if object, isMap := value.(*Settings); isMap && attribute.Ordered && domain != nil {
+			value = object.leading(domain.Coordinates())
+		}
 		if complete = complete && ok; ok && value != nil {
 			settings.Set(attribute.Name, value)
 		}
@@ -51,6 +55,26 @@ func (s scope) decodeBody(block *hclsyntax.Block, owner string, attributes []Att
 		}
 	}
 	return settings, complete
+}
+
+// noteNames records where the free names of a setting were first written.
+func (s scope) noteNames(setting string) {
+	if s.symbols != nil && s.written != nil {
+		for _, m := range slices.Backward(s.symbols.mentions) {
+			s.written[written{setting, m.name}] = m.at
+		}
+	}
+}
+
+// leading puts the given names first. A domain orders its coordinates, so their order in a setting means nothing.
+func (s *Settings) leading(names []string) *Settings {
+	ordered := NewSettings()
+	for _, name := range slices.Concat(names, s.names) {
+		if s.Has(name) {
+			ordered.Set(name, s.Value(name))
+		}
+	}
+	return ordered
 }
 
 // conforms reports unknown and missing settings, and whether the required ones are all there.
@@ -105,8 +129,8 @@ func (s scope) setting(block *hclsyntax.Block, attribute Attribute) (value any, 
 		return attribute.Default, true
 	}
 	d := decoder{scope: s, rules: attribute, setting: attribute.Name, at: written.Expr.Range(), expr: written.Expr}
-	if attribute.Ordered {
-		d.order = s.writtenKeys(written.Expr, map[hclsyntax.Expression]bool{})
+	if attribute.Ordered && isObject(evaluated) && evaluated.LengthInt() > 1 {
+		d.order = s.writtenKeys(written.Expr)
 	}
 	value = d.convert(evaluated, attribute.Type)
 	return value, !d.incomplete
@@ -189,8 +213,9 @@ func (d *decoder) list(items []cty.Value, element Type) any {
 
 func (d *decoder) object(value cty.Value, element Type) any {
 	entries := value.AsValueMap()
-	object := NewSettings()
-	for _, name := range slices.Concat(d.order, sortedKeys(entries)) {
+	object, order := NewSettings(), d.order
+	d.order = nil // it is the outermost object's
+	for _, name := range slices.Concat(order, sortedKeys(entries)) {
 		if entry, ok := entries[name]; ok && !entry.IsNull() && !object.Has(name) {
 			if converted := d.convert(entry, element); converted != nil {
 				object.Set(name, converted)
@@ -304,6 +329,8 @@ func (d *decoder) text(value cty.Value, t Type) any {
 		return d.refuse("cannot be %q. %s", text, Suggest(text, d.rules.Choices))
 	case t == String:
 		return text
+	case text == "":
+		return d.refuse("is empty.")
 	case filepath.IsAbs(text) || strings.Contains(text, "://"):
 		return Path(text)
 	}

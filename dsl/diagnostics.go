@@ -18,8 +18,14 @@ func mistake(at hcl.Range, summary, format string, args ...any) *hcl.Diagnostic 
 
 func line(at hcl.Range) string { return fmt.Sprintf("%s line %d", at.Filename, at.Start.Line) }
 
-// sentence closes a message with a full stop. Its first word may be a user's name, so its case is kept.
+// openers are words that start messages. Any other first word may be a user's name, whose case is kept.
+var openers = []string{"an", "the", "there", "these", "this", "two", "one", "no", "its", "it", "write", "with", "derivatives"}
+
+// sentence gives an error's text a capital and a full stop.
 func sentence(message string) string {
+	if first, _, _ := strings.Cut(message, " "); slices.Contains(openers, first) {
+		message = strings.ToUpper(message[:1]) + message[1:]
+	}
 	if strings.HasSuffix(message, ".") || strings.HasSuffix(message, "?") {
 		return message
 	}
@@ -49,6 +55,9 @@ func (in *Instance) Locate(err error) hcl.Diagnostics {
 	at := in.block.DefRange()
 	if setting, ok := errors.AsType[*Error](err); ok {
 		at = placeOf(in.block.Body, setting, at)
+		if named, ok := in.written[written{setting.Setting, setting.Name}]; ok && !in.block.Range().Overlaps(named) {
+			at = named
+		}
 	}
 	return hcl.Diagnostics{mistake(at, "Invalid "+in.Address, "%s", sentence(err.Error()))}
 }

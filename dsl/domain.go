@@ -70,7 +70,7 @@ func newDomain(settings *Settings) (*Domain, error) {
 		errs = append(errs, domain.setShape(shape))
 	}
 	if len(domain.Axes()) == 0 && len(errs) == 0 {
-		errs = append(errs, Errorf("", "a domain needs space, time or both"))
+		errs = append(errs, Errorf("", "the domain needs space, time or both"))
 	}
 	for _, name := range periodic {
 		if !slices.Contains(domain.Coordinates(), name) {

@@ -34,8 +34,11 @@ func NoSuch(setting, owner, what, name string, valid []string) error {
 // Suggest is a sentence that offers the valid name nearest to a wrong one, or
 // lists the valid names if none is near.
 func Suggest(name string, valid []string) string {
-	if before, after, ok := strings.Cut(name, "-"); ok && slices.Contains(valid, before) {
+	if before, after, ok := strings.Cut(name, "-"); ok && slices.Contains(valid, before) && !slices.Contains(valid, strings.ReplaceAll(name, "-", "_")) {
 		return fmt.Sprintf("A minus needs spaces, or it is part of the name: write %s - %s.", before, strings.ReplaceAll(after, "-", " - "))
+	}
+	if name == "π" {
+		return "Write pi."
 	}
 	best, least := "", 2+len(name)/4
 	for _, candidate := range slices.Sorted(slices.Values(valid)) {

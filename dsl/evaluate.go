@@ -2,6 +2,7 @@ package dsl
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -30,7 +31,12 @@ type Instance struct {
 	// Reads are the results whose values went into the settings.
 	Reads *Reads
 	block *hclsyntax.Block
+	// written is where the free names of its expressions stand, which may be in locals or another module.
+	written map[written]hcl.Range
 }
+
+// written is a free name in a setting.
+type written struct{ setting, name string }
 
 // Handle is an instance as other blocks see it.
 type Handle struct {
@@ -132,13 +138,17 @@ type evaluator struct {
 	resolver Resolver
 	diags    hcl.Diagnostics
 	// chain is what is being evaluated, outermost first, to name a cycle.
-	chain     []string
-	instances int
+	chain   []string
+	entered map[string]bool
+	spec    *Spec
+	// These are counted against the limits.
+	instances, iterations, depth int
+	outgrown                     bool
 }
 
 // Evaluate evaluates every block, reporting all the mistakes that it finds.
 func (s *Spec) Evaluate(options Options, resolver Resolver) (*Evaluation, hcl.Diagnostics) {
-	ev := &evaluator{Options: options, resolver: resolver}
+	ev := &evaluator{Options: options, resolver: resolver, spec: s, entered: map[string]bool{}}
 	root := ev.newModule(s.root, "")
 	root.assignVariables(options.Variables)
 	root.evaluateAll()
@@ -228,14 +238,15 @@ func (m *module) output(block *hclsyntax.Block) Output {
 
 // enter notes that address is being evaluated, or reports that it already is.
 func (s scope) enter(address string, at hcl.Range) (leave func(), ok bool) {
-	if i := slices.Index(s.chain, address); i >= 0 {
-		cycle := ""
-		for _, link := range s.chain[i:] {
-			cycle += link + " -> "
-		}
-		s.diags = append(s.diags, mistake(at, "Cycle", "These refer to each other: %s%s.", cycle, address))
+	if s.entered[address] {
+		cycle := strings.Join(s.chain[slices.Index(s.chain, address):], " -> ")
+		s.diags = append(s.diags, mistake(at, "Cycle", "These refer to each other: %s -> %s.", cycle, address))
 		return nil, false
 	}
-	s.chain = append(s.chain, address)
-	return func() { s.chain = s.chain[:len(s.chain)-1] }, true
+	s.chain, s.entered[address] = append(s.chain, address), true
+	ev := s.evaluator
+	return func() {
+		ev.chain = ev.chain[:len(ev.chain)-1]
+		delete(ev.entered, address)
+	}, true
 }

@@ -10,7 +10,19 @@ import (
 // false and cannot look into references. Operations on plain values are handed
 // back to HCL, so they mean what they mean in Terraform.
 func (s scope) eval(expr hclsyntax.Expression) cty.Value {
+	if s.depth++; s.depth > maxDepth {
+		s.depth--
+		return s.fail(expr.Range(), "Nested too deeply", "Expressions, and what they refer to, may nest at most %d deep.", maxDepth)
+	}
+	value := s.evalNode(expr)
+	s.depth--
+	return value
+}
+
+func (s scope) evalNode(expr hclsyntax.Expression) cty.Value {
 	switch e := expr.(type) {
+	case *hclsyntax.LiteralValueExpr:
+		return e.Val
 	case *hclsyntax.ParenthesesExpr:
 		return s.eval(e.Expression)
 	case *hclsyntax.TemplateWrapExpr:
@@ -35,6 +47,9 @@ func (s scope) eval(expr hclsyntax.Expression) cty.Value {
 	case *hclsyntax.UnaryOpExpr:
 		return s.unary(e, s.eval(e.Val))
 	case *hclsyntax.BinaryOpExpr:
+		if inner, ok := e.LHS.(*hclsyntax.BinaryOpExpr); ok && isOrdering(e.Op) && isOrdering(inner.Op) {
+			return s.fail(e.SrcRange, "Chained comparison", "Comparisons do not chain. Write a < x && x < b.")
+		}
 		left := s.eval(e.LHS)
 		if e.Op == hclsyntax.OpLogicalAnd && left.RawEquals(cty.False) || e.Op == hclsyntax.OpLogicalOr && left.RawEquals(cty.True) {
 			s.checkOnly(e.RHS)
@@ -51,11 +66,15 @@ func (s scope) eval(expr hclsyntax.Expression) cty.Value {
 		item, _ := s.lookup("*")
 		return item
 	case *hclsyntax.TemplateExpr:
-		return s.plain(&hclsyntax.TemplateExpr{Parts: literals(s.evalAll(e.Parts), e.Parts), SrcRange: e.SrcRange}, nil)
+		return s.interpolate(e)
 	case *hclsyntax.TemplateJoinExpr:
 		return s.plain(&hclsyntax.TemplateJoinExpr{Tuple: literal(s.eval(e.Tuple), e.Range())}, nil)
 	}
 	return s.plain(expr, nil)
+}
+
+func isOrdering(op *hclsyntax.Operation) bool {
+	return op == hclsyntax.OpLessThan || op == hclsyntax.OpLessThanOrEqual || op == hclsyntax.OpGreaterThan || op == hclsyntax.OpGreaterThanOrEqual
 }
 
 func (s scope) evalAll(exprs []hclsyntax.Expression) []cty.Value {
@@ -64,6 +83,21 @@ func (s scope) evalAll(exprs []hclsyntax.Expression) []cty.Value {
 		values[i] = s.eval(expr)
 	}
 	return values
+}
+
+func (s scope) interpolate(e *hclsyntax.TemplateExpr) cty.Value {
+	parts := s.evalAll(e.Parts)
+	for i, part := range parts {
+		if text, ok := asText(part); ok {
+			parts[i] = cty.StringVal(text)
+		} else if part.IsKnown() {
+			parts[i] = s.fail(e.Parts[i].Range(), "Invalid text", "Text can hold strings, numbers and truth values, not %s.", describe(part))
+		}
+	}
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	return s.plain(&hclsyntax.TemplateExpr{Parts: literals(parts, e.Parts), SrcRange: e.SrcRange}, nil)
 }
 
 // checkOnly reports the misspelt references in a branch that is not taken.
@@ -93,6 +127,9 @@ func (s scope) plain(expr hclsyntax.Expression, context *hcl.EvalContext) cty.Va
 	value, diags := expr.Value(context)
 	if s.report(diags) || !value.IsKnown() {
 		return cty.DynamicVal
+	}
+	if value.Type().IsPrimitiveType() {
+		return s.bounded(value, expr.Range())
 	}
 	return value
 }
@@ -156,9 +193,18 @@ func (s scope) comprehension(e *hclsyntax.ForExpr) cty.Value {
 		}
 		return cty.DynamicVal
 	}
+	if s.iterations += collection.LengthInt(); s.iterations > maxIterations {
+		// Not through the sink: try and a branch that is not taken must not hide it.
+		s.diags = append(s.diags, mistake(e.CollExpr.Range(), "Too many iterations", "The for expressions of a spec may make at most %d turns in all.", maxIterations))
+		return cty.DynamicVal
+	}
+	mistakes := len(*s.sink)
 	var items []cty.Value
 	groups, known := map[string][]cty.Value{}, true
 	for key, item := range collection.Elements() {
+		if len(*s.sink) >= mistakes+maxFailedMembers || s.iterations > maxIterations {
+			return cty.DynamicVal
+		}
 		inner := s.with(e.KeyVar, key).with(e.ValVar, item)
 		if e.CondExpr != nil {
 			keep, ok := inner.truth(inner.eval(e.CondExpr), e.CondExpr.Range())
@@ -207,62 +253,4 @@ func (s scope) splat(e *hclsyntax.SplatExpr) cty.Value {
 		items[i] = s.with("*", item).eval(e.Each)
 	}
 	return cty.TupleVal(items)
-}
-
-// writtenKeys lists the object keys in an expression, and in what it refers to,
-// in the order written. cty sorts keys, but the order of `space` has a meaning.
-func (s scope) writtenKeys(expr hclsyntax.Expression, seen map[hclsyntax.Expression]bool) []string {
-	if expr == nil || seen[expr] {
-		return nil
-	}
-	seen[expr] = true
-	var keys []string
-	hclsyntax.VisitAll(expr, func(node hclsyntax.Node) hcl.Diagnostics {
-		switch node := node.(type) {
-		case *hclsyntax.ObjectConsKeyExpr:
-			if name, ok := s.quiet().key(node); ok {
-				keys = append(keys, name)
-			}
-		case *hclsyntax.TemplateExpr: // { for axis in ["z", "x"] : axis => ... }
-			if node.IsStringLiteral() {
-				keys = append(keys, s.eval(node).AsString())
-			}
-		case *hclsyntax.ScopeTraversalExpr:
-			keys = append(keys, s.keysBehind(node.Traversal, seen)...)
-		}
-		return nil
-	})
-	return keys
-}
-
-func (s scope) keysBehind(traversal hcl.Traversal, seen map[hclsyntax.Expression]bool) []string {
-	if traversal.RootName() == "each" {
-		return s.writtenKeys(s.eachExpr, seen)
-	}
-	for end := min(2, len(traversal)); end <= len(traversal); end++ {
-		switch content, _ := unwrap[any](s.quiet().traversal(traversal[:end])); content := content.(type) {
-		case *Domain:
-			return content.Coordinates()
-		case *module:
-			if end < len(traversal) {
-				name, _ := stepName(traversal[end])
-				return content.bindings["output."+name].writtenKeys(seen)
-			}
-		}
-	}
-	if len(traversal) < 2 {
-		return nil
-	}
-	name, _ := stepName(traversal[1])
-	if traversal.RootName() == "var" {
-		return s.variables[name].writtenKeys(seen)
-	}
-	return s.bindings[traversal.RootName()+"."+name].writtenKeys(seen)
-}
-
-func (b *binding) writtenKeys(seen map[hclsyntax.Expression]bool) []string {
-	if b == nil {
-		return nil
-	}
-	return b.scope.writtenKeys(b.expr, seen)
 }

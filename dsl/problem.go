@@ -156,7 +156,9 @@ type Boundary struct {
 // Inline puts the definitions of derived quantities, and of parameters that are
 // numbers or expressions, in place of their names. Derivatives stay as written.
 func (p *Problem) Inline(e sym.Expr) sym.Expr {
-	return sym.Rewrite(e, func(e sym.Expr) (sym.Expr, bool) {
+	inlined := map[sym.Expr]sym.Expr{} // definitions that share others would otherwise be gone through exponentially often
+	var replace func(sym.Expr) (sym.Expr, bool)
+	replace = func(e sym.Expr) (sym.Expr, bool) {
 		if e.Op() != sym.OpVar {
 			return e, false
 		}
@@ -165,11 +167,15 @@ func (p *Problem) Inline(e sym.Expr) sym.Expr {
 			case float64:
 				return sym.Const(definition), true
 			case sym.Expr:
-				return p.Inline(definition), true
+				if !inlined[e].Valid() {
+					inlined[e] = sym.Rewrite(definition, replace)
+				}
+				return inlined[e], true
 			}
 		}
 		return e, false
-	})
+	}
+	return sym.Rewrite(e, replace)
 }
 
 // Expand inlines e and works out its derivatives, down to those of the fields

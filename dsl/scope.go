@@ -17,8 +17,8 @@ type scope struct {
 	sink  *hcl.Diagnostics
 	reads *Reads
 	names *boundName
-	// eachExpr is the for_each that `each` comes from.
-	eachExpr hclsyntax.Expression
+	// written collects the places of an instance's free names.
+	written map[written]hcl.Range
 	// symbols is set where free names stand for coordinates, fields and the like.
 	symbols *symbols
 	// dry checks a block without making an instance of it.
@@ -26,21 +26,27 @@ type scope struct {
 }
 
 type boundName struct {
-	name  string
-	value cty.Value
-	outer *boundName
+	name   string
+	value  cty.Value
+	outer  *boundName
+	origin *origin
+}
+
+func (b *boundName) find(name string) *boundName {
+	for b != nil && b.name != name {
+		b = b.outer
+	}
+	return b
 }
 
 func (s scope) with(name string, value cty.Value) scope {
-	s.names = &boundName{name, value, s.names}
+	s.names = &boundName{name: name, value: value, outer: s.names}
 	return s
 }
 
 func (s scope) lookup(name string) (cty.Value, bool) {
-	for bound := s.names; bound != nil; bound = bound.outer {
-		if bound.name == name {
-			return bound.value, true
-		}
+	if bound := s.names.find(name); bound != nil {
+		return bound.value, true
 	}
 	return cty.NilVal, false
 }
@@ -105,7 +111,7 @@ func (s scope) evaluateBinding(b *binding) *memo {
 	m, inner := &memo{done: true}, b.scope
 	inner.reads, inner.symbols, inner.sink = &m.reads, s.symbols, &hcl.Diagnostics{}
 	uses := s.symbols.useCount()
-	m.value = inner.eval(b.expr)
+	m.value = inner.bounded(inner.eval(b.expr), b.expr.Range())
 	if s.symbols.useCount() != uses {
 		s.symbols.bindings[b] = m
 		*s.sink = append(*s.sink, *inner.sink...)
@@ -182,6 +188,9 @@ func (s scope) member(root, name string, at hcl.Range) cty.Value {
 func (s scope) freeName(traversal hcl.Traversal) cty.Value {
 	root, at := traversal.RootName(), traversal[0].SourceRange()
 	if len(traversal) > 1 {
+		if dir, ok := map[string]string{"path.module": s.dir, "path.root": s.spec.Dir}[spell(traversal)]; ok {
+			return cty.StringVal(dir)
+		}
 		if _, isAttribute := traversal[1].(hcl.TraverseAttr); isAttribute {
 			return s.fail(at, "Unknown reference", "Nothing is called %q. %s", root, Suggest(root, s.roots()))
 		}
@@ -246,10 +255,19 @@ func spell(traversal hcl.Traversal) string {
 	return text
 }
 
+// fromTerraform says what takes the place of Terraform's own settings.
+var fromTerraform = map[string]string{
+	"count":      "To repeat a block, write for_each = range(N).",
+	"depends_on": "References alone decide the order.",
+}
+
 // allow reports attributes and blocks other than the named ones, and gives the names that it suggested instead.
 func (s scope) allow(body *hclsyntax.Body, owner string, attributes, blocks []string) (suggested string) {
 	refuse := func(at hcl.Range, name string) {
 		hint := Suggest(name, slices.Concat(attributes, blocks))
+		if instead, ok := fromTerraform[name]; ok && !strings.HasPrefix(hint, "Did") {
+			hint = instead
+		}
 		s.fail(at, "Unknown setting", "%s has no setting %q. %s", owner, name, hint)
 		if strings.HasPrefix(hint, "Did") {
 			suggested += hint

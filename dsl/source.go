@@ -4,7 +4,9 @@ package dsl
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -13,13 +15,10 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
+	"github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
-)
-
-// Limits on a spec's text, far above what anyone writes by hand or by script.
-const (
-	maxSourceBytes = 64 << 20
-	maxNesting     = 500
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // Kinds of block that have a type label before their name, and those that do not.
@@ -42,6 +41,8 @@ type Spec struct {
 	// Broken is set if some text could not be parsed, so that evaluating would mislead.
 	Broken bool
 	root   *source
+	// texts are the files that functions have read.
+	texts map[string]string
 }
 
 // source is the files of one module.
@@ -54,14 +55,15 @@ type source struct {
 }
 
 type loader struct {
-	spec  *Spec
-	diags hcl.Diagnostics
-	open  []string // folders being loaded, to catch a module that includes itself
+	spec   *Spec
+	diags  hcl.Diagnostics
+	open   []string // folders being loaded, to catch a module that includes itself
+	loaded map[string]*source
 }
 
 // Load parses one .hcl file, or all those in a folder.
 func Load(path string) (*Spec, hcl.Diagnostics) {
-	l := &loader{spec: &Spec{Files: map[string]*hcl.File{}}}
+	l := &loader{spec: &Spec{Files: map[string]*hcl.File{}, texts: map[string]string{}}, loaded: map[string]*source{}}
 	if l.spec.root = l.load(path, nil); l.spec.root != nil {
 		l.spec.Dir = l.spec.root.dir
 	}
@@ -71,10 +73,14 @@ func Load(path string) (*Spec, hcl.Diagnostics) {
 // SourceFiles lists a spec's own files: the path itself, or the visible .hcl files in it.
 func SourceFiles(path string) ([]string, error) {
 	info, err := os.Stat(path)
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("there is no file or folder %s", path)
+	} else if err != nil {
 		return nil, err
 	}
-	if !info.IsDir() {
+	if strings.HasSuffix(path, ".json") && !info.IsDir() {
+		return nil, fmt.Errorf("%s is JSON, and a spec is written in HCL", path)
+	} else if !info.IsDir() {
 		return []string{path}, nil
 	}
 	entries, err := os.ReadDir(path)
@@ -107,11 +113,16 @@ func (l *loader) load(path string, from *hcl.Range) *source {
 		l.diags = append(l.diags, &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Cannot read the spec", Detail: sentence(err.Error()), Subject: from})
 		return nil
 	}
+	identity := fmt.Sprint(first, len(files))
+	if s := l.loaded[identity]; s != nil {
+		return s
+	}
 	l.open = append(l.open, first)
 	defer func() { l.open = l.open[:len(l.open)-1] }()
 
 	s := &source{dir: filepath.Dir(first), named: map[string]map[string]*hclsyntax.Block{},
 		locals: map[string]*hclsyntax.Attribute{}, modules: map[string]*source{}}
+	l.loaded[identity] = s
 	for _, name := range files {
 		file, diags := ParseFile(name)
 		l.spec.Files[name], l.diags = file, append(l.diags, diags...)
@@ -197,49 +208,38 @@ func (l *loader) loadModule(block *hclsyntax.Block) *source {
 	return nil
 }
 
-// ParseFile reads one file of HCL. The file is never nil.
-func ParseFile(name string) (*hcl.File, hcl.Diagnostics) {
-	var text []byte
+// readText reads a file as UTF-8 with plain line ends, however an editor saved it.
+func readText(name string) ([]byte, error) {
 	info, err := os.Stat(name)
-	if err == nil && info.Size() > maxSourceBytes {
-		err = fmt.Errorf("%s is over the limit of %d MB for a spec", name, maxSourceBytes>>20)
-	} else if err == nil {
-		text, err = os.ReadFile(name)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("there is no file %s", name)
+	case err != nil:
+		return nil, err
+	case info.Size() > maxSourceBytes:
+		return nil, fmt.Errorf("%s is over the limit of %d MB", name, maxSourceBytes>>20)
 	}
+	text, err := os.ReadFile(name)
+	if err == nil {
+		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	}
+	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), err
+}
+
+// ParseFile reads one file of HCL, or of JSON by its extension. The file is never nil.
+func ParseFile(name string) (*hcl.File, hcl.Diagnostics) {
+	text, err := readText(name)
 	if err != nil {
-		return &hcl.File{}, hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "Cannot read the spec", Detail: sentence(err.Error())}}
+		return &hcl.File{}, hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "Cannot read a file", Detail: sentence(err.Error())}}
 	}
-	if diags := syntaxTraps(text, name); diags != nil {
+	if strings.HasSuffix(name, ".json") {
+		return json.Parse(text, name)
+	}
+	tokens, _ := hclsyntax.LexConfig(text, name, hcl.InitialPos)
+	if diags := syntaxTraps(text, tokens); diags != nil {
 		return &hcl.File{Bytes: text}, diags
 	}
 	return hclsyntax.ParseConfig(text, name, hcl.InitialPos)
-}
-
-// syntaxTraps explains what people write for powers, and refuses nesting that would exhaust the parser's stack.
-func syntaxTraps(text []byte, name string) hcl.Diagnostics {
-	var diags hcl.Diagnostics
-	if bytes.HasPrefix(text, []byte{0xff, 0xfe}) || bytes.HasPrefix(text, []byte{0xfe, 0xff}) {
-		return hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "Wrong encoding", Detail: name + " is saved as UTF-16. Save it as UTF-8."}}
-	}
-	tokens, _ := hclsyntax.LexConfig(text, name, hcl.InitialPos)
-	depth := 0
-	for i, token := range tokens {
-		switch token.Type {
-		case hclsyntax.TokenBitwiseXor, hclsyntax.TokenStarStar:
-			diags = append(diags, mistake(token.Range, "No power operator", "There is no %s. Write pow(x, 2).", token.Bytes))
-		case hclsyntax.TokenStar:
-			if tokens[i+1].Type == hclsyntax.TokenStar {
-				diags = append(diags, mistake(hcl.RangeBetween(token.Range, tokens[i+1].Range), "No power operator", "There is no **. Write pow(x, 2)."))
-			}
-		case hclsyntax.TokenOParen, hclsyntax.TokenOBrack, hclsyntax.TokenOBrace, hclsyntax.TokenTemplateInterp:
-			if depth++; depth > maxNesting {
-				return append(diags, mistake(token.Range, "Nested too deeply", "Brackets may nest at most %d deep.", maxNesting))
-			}
-		case hclsyntax.TokenCParen, hclsyntax.TokenCBrack, hclsyntax.TokenCBrace, hclsyntax.TokenTemplateSeqEnd:
-			depth--
-		}
-	}
-	return diags
 }
 
 func nameOf(block *hclsyntax.Block) string { return block.Labels[len(block.Labels)-1] }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"reflect"
 	"slices"
+	"strconv"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -72,6 +73,11 @@ func as(value cty.Value, t cty.Type) (cty.Value, bool) {
 }
 
 func asText(value cty.Value) (string, bool) {
+	if value.Type() == cty.Number {
+		// The shortest text of the float64: cty would spell 1 / 3 with 154 digits.
+		number, ok := asNumber(value)
+		return strconv.FormatFloat(number, 'f', -1, 64), ok
+	}
 	if value, ok := as(value, cty.String); ok {
 		return value.AsString(), true
 	}
@@ -81,7 +87,7 @@ func asText(value cty.Value) (string, bool) {
 func asNumber(value cty.Value) (float64, bool) {
 	if value, ok := as(value, cty.Number); ok {
 		number, _ := value.AsBigFloat().Float64()
-		return number, true
+		return number + 0, true // one zero, whatever its sign
 	}
 	return 0, false
 }
@@ -187,8 +193,16 @@ func (s scope) index(value, key cty.Value, at hcl.Range) cty.Value {
 	case interface{ attributes() cty.Value }:
 		value = content.attributes()
 	}
-	if named && value.Type().IsObjectType() && !value.IsNull() && !value.Type().HasAttribute(name) {
-		return missing("This object", sortedKeys(value.Type().AttributeTypes()))
+	if named && value.Type().IsObjectType() && !value.IsNull() {
+		if !value.Type().HasAttribute(name) {
+			return missing("This object", sortedKeys(value.Type().AttributeTypes()))
+		}
+		return value.GetAttr(name)
+	}
+	if named && isObject(value) {
+		if key = cty.StringVal(name); value.HasIndex(key).False() {
+			return missing("This map", sortedKeys(value.AsValueMap()))
+		}
 	}
 	item, diags := hcl.Index(value, key, &at)
 	if s.report(diags) {

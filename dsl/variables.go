@@ -1,12 +1,12 @@
 package dsl
 
 import (
+	"regexp"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/ext/typeexpr"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
 )
@@ -26,11 +26,7 @@ func (s *Spec) Assign(files, flags []string) (Assignments, hcl.Diagnostics) {
 	var all Assignments
 	var diags hcl.Diagnostics
 	for _, name := range files {
-		parse := ParseFile
-		if strings.HasSuffix(name, ".json") {
-			parse = json.ParseFile
-		}
-		file, problems := parse(name)
+		file, problems := ParseFile(name)
 		if diags = append(diags, problems...); file != nil {
 			s.Files[name] = file
 		}
@@ -79,10 +75,13 @@ func (m *module) assignVariables(assignments Assignments) {
 			s.fail(declaration.DefRange(), "Missing variable", "var.%s has no default. Give it with --var %[1]s=VALUE or in a --var-file.", name)
 		}
 	}
-	for name := range declared {
+	for _, name := range sortedKeys(declared) {
 		s.bound(m.variables[name], hcl.Range{})
 	}
 }
+
+// dateOrIdentifier matches text that would lose its meaning if it were read as arithmetic.
+var dateOrIdentifier = regexp.MustCompile(`^\d{4}-\d\d|^0\d`)
 
 // readFlag reads a flag's text as the variable's type, or else as its default's.
 func (s scope) readFlag(flag assignment, declaration *hclsyntax.Block) hclsyntax.Expression {
@@ -92,10 +91,17 @@ func (s scope) readFlag(flag assignment, declaration *hclsyntax.Block) hclsyntax
 	} else if attribute := attributes["default"]; attribute != nil {
 		kind = s.quiet().eval(attribute.Expr).Type()
 	}
-	if kind == cty.String {
+	if kind == cty.String || kind == cty.DynamicPseudoType && dateOrIdentifier.MatchString(flag.text) {
 		return literal(cty.StringVal(flag.text), flag.at)
 	}
-	expr, diags := hclsyntax.ParseExpression([]byte(flag.text), flag.at.Filename, hcl.InitialPos)
+	text := []byte(flag.text)
+	tokens, _ := hclsyntax.LexExpression(text, flag.at.Filename, hcl.InitialPos)
+	if traps := syntaxTraps(text, tokens); traps != nil && kind == cty.DynamicPseudoType && !strings.ContainsAny(flag.text, "[{") {
+		return literal(cty.StringVal(flag.text), flag.at)
+	} else if s.report(traps) {
+		return literal(cty.DynamicVal, flag.at)
+	}
+	expr, diags := hclsyntax.ParseExpression(text, flag.at.Filename, hcl.InitialPos)
 	value := cty.DynamicVal
 	if !diags.HasErrors() {
 		value = s.quiet().eval(expr)
@@ -106,7 +112,11 @@ func (s scope) readFlag(flag assignment, declaration *hclsyntax.Block) hclsyntax
 	case value.IsWhollyKnown() && (!kind.IsPrimitiveType() && !value.Type().IsPrimitiveType() || kind == value.Type() || kind == cty.DynamicPseudoType):
 		return expr
 	}
-	s.fail(flag.at, "Invalid variable", "var.%s is a %s, which %q is not. Write it as in a spec, with quotes around strings.", flag.name, kind.FriendlyName(), flag.text)
+	wanted := `a list or an object, written as in a spec: ["a", "b"] or { a = 1 }`
+	if kind.IsPrimitiveType() {
+		wanted = pick(kind == cty.Number, "a number", "true or false")
+	}
+	s.fail(flag.at, "Invalid variable", "var.%s cannot be %q: it takes %s.", flag.name, flag.text, wanted)
 	return literal(cty.DynamicVal, flag.at)
 }
 
@@ -148,7 +158,7 @@ func (s scope) typed(value cty.Value, declaration *hclsyntax.Block, at hcl.Range
 	}
 	value, err := convert.Convert(value, kind)
 	if err != nil {
-		return s.fail(at, "Invalid variable", "var.%s must be a %s: %s.", nameOf(declaration), typeexpr.TypeString(kind), err)
+		return s.fail(at, "Invalid variable", "var.%s must have the type %s: %s.", nameOf(declaration), typeexpr.TypeString(kind), err)
 	}
 	return value
 }

@@ -121,16 +121,11 @@ func (p *position) Write(data []byte) (int, error) {
 
 func (p *position) Seek(int64, int) (int64, error) { return p.written, nil }
 
-// ReadArrow reads a file that WriteArrow wrote. Arrow's reader believes the
-// lengths that a file declares, so verify the file's checksum first.
+// ReadArrow reads a file that WriteArrow wrote. The dataset's numbers stay in the bytes given.
 func ReadArrow(file []byte) (*Dataset, error) {
-	reader, err := ipc.NewFileReader(bytes.NewReader(file))
-	if err != nil {
-		return nil, err
+	stream, ok := bytes.CutPrefix(file, []byte("ARROW1\x00\x00"))
+	if !ok {
+		return nil, errors.New("it is not an Arrow file")
 	}
-	record, err := reader.RecordAt(0)
-	if err != nil {
-		return nil, err
-	}
-	return FromRecord(record)
+	return ReadArrowStream(stream)
 }

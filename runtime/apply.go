@@ -54,7 +54,7 @@ type application struct {
 	mu       sync.Mutex
 	ran      map[string]bool // by address
 	failed   map[string]bool
-	// repaired lists the stages that have found a damaged input once already.
+	// repaired lists the damage that each stage has found, so that a disk that keeps failing ends the apply.
 	repaired map[string]bool
 }
 
@@ -70,12 +70,21 @@ func (a *application) emit(event Event) {
 func (p *Plan) Apply(ctx context.Context, cores int, observer func(Event)) (*Outcome, hcl.Diagnostics) {
 	a := &application{cores: cores, observer: observer, ran: map[string]bool{}, failed: map[string]bool{}, repaired: map[string]bool{}}
 	var diags hcl.Diagnostics
-	for a.round(ctx, p) {
-		if p, diags = p.Project.Plan(); diags.HasErrors() || ctx.Err() != nil {
-			break
+	var run *store.Run
+	var err error
+	for again := true; again; {
+		if again = a.round(ctx, p); again {
+			p, diags = p.Project.Plan()
+			again = !diags.HasErrors() && ctx.Err() == nil
+		}
+		if !again { // outputs read results too
+			if run, err = p.Record(); a.mends("output", err) && !diags.HasErrors() && ctx.Err() == nil {
+				p, diags = p.Project.Plan()
+				again = true
+			}
 		}
 	}
-	outcome := &Outcome{Plan: p, Interrupted: ctx.Err() != nil}
+	outcome := &Outcome{Plan: p, Run: run, Interrupted: ctx.Err() != nil}
 	for node, err := range p.unavailable {
 		outcome.Failed++
 		a.fail(node, err)
@@ -102,11 +111,10 @@ func (p *Plan) Apply(ctx context.Context, cores int, observer func(Event)) (*Out
 			}
 		}
 	}
-	var err error
-	if outcome.Run, err = p.Record(); err == nil {
-		err = p.Store.Record(outcome.Run)
-	}
 	if err != nil {
+		diags = append(diags, &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Cannot give an output", Detail: err.Error()})
+	}
+	if err := p.Store.Record(run); err != nil {
 		diags = append(diags, &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Cannot record the run", Detail: err.Error()})
 	}
 	return outcome, diags
@@ -128,11 +136,19 @@ func (a *application) round(ctx context.Context, plan *Plan) (changed bool) {
 	return changed
 }
 
+// mends reports whether the error is a damaged result, which planning again will have computed anew.
+func (a *application) mends(address string, err error) bool {
+	if !errors.Is(err, store.ErrDamaged) || a.repaired[address+err.Error()] {
+		return false
+	}
+	a.repaired[address+err.Error()] = true
+	a.emit(Event{Type: Logged, Address: address, Message: err.Error() + "; it will be computed again"})
+	return true
+}
+
 // fail reports a stage's error, unless planning again will mend it.
 func (a *application) fail(node *Node, err error) (retry bool) {
-	if errors.Is(err, store.ErrDamaged) && !a.repaired[node.Address] {
-		a.repaired[node.Address] = true
-		a.emit(Event{Type: Logged, Address: node.Address, Message: err.Error() + "; it will be computed again"})
+	if a.mends(node.Address, err) {
 		return true
 	}
 	a.failed[node.Address] = true

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/thalweg/thalweg/dsl"
@@ -29,6 +30,9 @@ func (s *scheduler) execute(ctx context.Context, t *task) error {
 			h.Log("a plugin that it shared with other stages failed, so it runs again by itself")
 			manifest, err = h.compute(ctx)
 		}
+	}
+	if damage := h.damage.Load(); damage != nil && err != nil {
+		return *damage // however the stage reworded it
 	}
 	if ctx.Err() == nil || err == nil {
 		results.DropCheckpoint(node.Key)
@@ -81,10 +85,20 @@ type host struct {
 	*scheduler
 	task *task
 	node *Node
+	// damage is set once the stage has been refused a damaged input.
+	damage atomic.Pointer[error]
+}
+
+func (h *host) noteDamage(err error) error {
+	if errors.Is(err, store.ErrDamaged) {
+		h.damage.Store(&err)
+	}
+	return err
 }
 
 func (h *host) Dataset(refs ...dsl.Ref) (*plugins.Dataset, error) {
-	return plugins.Gather(refs, h.datasets.load)
+	dataset, err := plugins.Gather(refs, h.datasets.load)
+	return dataset, h.noteDamage(err)
 }
 
 func (h *host) Model(ctx context.Context, ref dsl.Ref) (plugins.Model, error) {
@@ -94,7 +108,7 @@ func (h *host) Model(ctx context.Context, ref dsl.Ref) (plugins.Model, error) {
 	}
 	saved, err := h.plan.Store.SavedModel(node.Result)
 	if err != nil {
-		return nil, err
+		return nil, h.noteDamage(err)
 	}
 	loader, ok := h.plan.Registry.Find("model", saved.Type).(plugins.ModelType)
 	if !ok {

@@ -37,6 +37,8 @@ type Project struct {
 
 	generations map[string]int
 	replaced    map[string]bool
+	// files are each stage's input files as first seen, so that one apply works on one version of them.
+	files map[string][]store.Input
 }
 
 // Node is one instance of a stage, or of a declaration such as a model.
@@ -83,17 +85,18 @@ type Plan struct {
 // Plan evaluates the spec against the store.
 func (p *Project) Plan() (*Plan, hcl.Diagnostics) {
 	if p.replaced == nil {
-		p.replaced = map[string]bool{}
+		p.replaced, p.files = map[string]bool{}, map[string][]store.Input{}
 		if p.generations = map[string]int{}; p.Store != nil {
 			p.generations = p.Store.Generations()
 		}
 	}
 	plan := &Plan{Project: p, unavailable: map[*Node]error{}, byKey: map[string]*Node{}, byAddress: map[string]*Node{}, destinations: map[string]*Node{}}
 	var diags hcl.Diagnostics
-	if plan.Evaluation, diags = p.Spec.Evaluate(p.Options, resolver{plan}); diags.HasErrors() {
-		return plan, diags
+	plan.Evaluation, diags = p.Spec.Evaluate(p.Options, resolver{plan})
+	if unknown := plan.selectTargets(); !diags.HasErrors() { // a block with a mistake has no address yet
+		diags = unknown
 	}
-	return plan, plan.selectTargets()
+	return plan, diags
 }
 
 // resolver gives the evaluator its handles, and builds the plan as it does.
@@ -184,8 +187,11 @@ func (p *Plan) identify(node *Node) (err error) {
 	if plugin, ok := node.Type.(plugins.Versioned); ok {
 		recipe.Code += "+" + plugin.Identity()
 	}
-	if recipe.Inputs, err = hashInputs(node); err != nil {
-		return err
+	if recipe.Inputs = p.files[node.Address]; recipe.Inputs == nil {
+		if recipe.Inputs, err = hashInputs(node); err != nil {
+			return err
+		}
+		p.files[node.Address] = recipe.Inputs
 	}
 	first, err := keyOf(recipe)
 	if err != nil {
@@ -193,7 +199,10 @@ func (p *Plan) identify(node *Node) (err error) {
 	}
 	if node.IsStage() && !p.replaced[first] && matchesAny(node.Address, p.Replace) {
 		p.generations[first]++
-		p.replaced[first], node.replaces = true, first
+		p.replaced[first] = true
+	}
+	if p.replaced[first] {
+		node.replaces = first
 	}
 	if recipe.Generation, node.Key = p.generations[first], first; recipe.Generation > 0 {
 		node.Key, err = keyOf(recipe)
@@ -266,8 +275,13 @@ func (p *Plan) selectTargets() hcl.Diagnostics {
 	want = func(nodes ...*Node) {
 		for _, node := range nodes {
 			if !node.Wanted {
-				node.Wanted = true
-				want(node.Inputs...)
+				// Of the nodes that share a key, one that is wanted is sure to get the result.
+				if node.Wanted = true; !p.byKey[node.Key].Wanted {
+					p.byKey[node.Key] = node
+				}
+				if want(node.Inputs...); len(p.Targets) > 0 {
+					want(p.Needs(node.Reads)...)
+				}
 			}
 		}
 	}
@@ -306,6 +320,12 @@ func (p *Plan) selectTargets() hcl.Diagnostics {
 			!slices.ContainsFunc(p.Pending, func(pending dsl.Pending) bool { return Matches(pattern, pending.Address) }) {
 			diags = append(diags, &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Unknown address",
 				Detail: fmt.Sprintf("The spec has no %s. %s", pattern, dsl.Suggest(pattern, addresses))})
+		}
+	}
+	for _, pattern := range p.Replace {
+		if node := p.byAddress[pattern]; node != nil && !node.IsStage() {
+			diags = append(diags, &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Nothing to replace",
+				Detail: pattern + " is a declaration, which does no work. Replace the stage that uses it."})
 		}
 	}
 	return diags

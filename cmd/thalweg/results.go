@@ -46,10 +46,14 @@ func (a *app) show() *cobra.Command {
 			var addresses []string
 			var shown []view.Result
 			for _, stage := range run.Stages {
-				if addresses = append(addresses, stage.Address); address != "" && !runtime.Matches(stage.Address, address) {
+				whole := address == "" || runtime.Matches(stage.Address, address)
+				if addresses = append(addresses, stage.Address); !whole && !runtime.Matches(address, stage.Address) {
 					continue
 				}
 				result, err := view.Inspect(results, stage, address != "")
+				if err == nil && !whole {
+					err = result.Narrow(address)
+				}
 				if err != nil {
 					return err
 				}

@@ -21,6 +21,8 @@ var Functions = map[string]Function{
 	"abs":      unary(Abs),
 	"floor":    unary(Floor),
 	"ceil":     unary(func(a Expr) Expr { return Neg(Floor(Neg(a))) }),
+	"round":    unary(func(a Expr) Expr { return Mul(Sign(a), Floor(Add(Abs(a), Const(0.5)))) }),
+	"log2":     unary(func(a Expr) Expr { return Div(Log(a), Const(math.Ln2)) }),
 	"sign":     unary(Sign),
 	"signum":   unary(Sign),
 	"sqrt":     unary(Sqrt),

@@ -47,6 +47,8 @@ func write(out *strings.Builder, e Expr, context int) {
 	operator, isInfix := infix[e.Op()]
 	if isInfix {
 		binds = operator.binds
+	} else if e.Op() == OpNeg && infix[e.Arg(0).Op()].binds == bindsProduct {
+		binds = bindsProduct // a / -(b * c) is not a / -b * c
 	} else if e.Op() == OpWhere {
 		binds = bindsChoice
 	}

@@ -30,7 +30,7 @@ func TestDecodeAgreesWithArrow(t *testing.T) {
 		t.Fatal(err)
 	}
 	theirs, _ := plugins.FromRecord(reader.Record())
-	if ours, err := decode(stream); err != nil || !reflect.DeepEqual(ours, theirs) || !reflect.DeepEqual(ours, want) {
+	if ours, err := plugins.ReadArrowStream(stream); err != nil || !reflect.DeepEqual(ours, theirs) || !reflect.DeepEqual(ours, want) {
 		t.Errorf("got %v, %v", ours, err)
 	}
 }
@@ -39,7 +39,7 @@ func TestDamageGivesAnErrorOrAValidDataset(t *testing.T) {
 	_, stream := sample(t)
 	const endMarker = 8
 	for length := range len(stream) - endMarker {
-		if _, err := decode(stream[:length]); err == nil {
+		if _, err := plugins.ReadArrowStream(stream[:length]); err == nil {
 			t.Fatalf("the first %d of %d bytes were accepted", length, len(stream))
 		}
 	}
@@ -49,7 +49,7 @@ func TestDamageGivesAnErrorOrAValidDataset(t *testing.T) {
 		for range 1 + random.IntN(3) {
 			damaged[random.IntN(len(damaged))] = []byte{0, 0x7f, 0xff, byte(random.Uint32())}[random.IntN(4)]
 		}
-		if dataset, err := decode(damaged); err == nil && dataset.Validate() != nil {
+		if dataset, err := plugins.ReadArrowStream(damaged); err == nil && dataset.Validate() != nil {
 			t.Fatal("an invalid dataset was accepted")
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"sync"
+
+	"github.com/thalweg/thalweg/plugins"
 )
 
 const (
@@ -122,7 +124,7 @@ func (c *Channel) Receive() (*Message, error) {
 		if err == nil && attachment.Name == checkpointName {
 			m.Bytes = content
 		} else if err == nil {
-			m.Data[attachment.Name], err = decode(content)
+			m.Data[attachment.Name], err = plugins.ReadArrowStream(content)
 		}
 		if err != nil {
 			return nil, Corrupt{fmt.Errorf("the attachment %q: %w", attachment.Name, err)}

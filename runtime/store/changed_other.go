@@ -7,4 +7,6 @@ import (
 	"time"
 )
 
-func changeTime(_ *os.File, info os.FileInfo) time.Time { return info.ModTime() }
+func identity(_ *os.File, info os.FileInfo) (inode uint64, changed time.Time) {
+	return 0, info.ModTime()
+}

@@ -9,11 +9,11 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// changeTime is the inode's change time, which moves even when a copy keeps the modification time.
-func changeTime(file *os.File, _ os.FileInfo) time.Time {
+// identity gives the inode and its change time, which moves even when a copy keeps the modification time.
+func identity(file *os.File, _ os.FileInfo) (inode uint64, changed time.Time) {
 	var status unix.Stat_t
 	if unix.Fstat(int(file.Fd()), &status) != nil {
-		return time.Now()
+		return 0, time.Now()
 	}
-	return time.Unix(status.Ctim.Unix())
+	return status.Ino, time.Unix(status.Ctim.Unix())
 }

@@ -21,6 +21,9 @@ const (
 // HashFile gives a file's SHA-256. A large file's is remembered in the user's
 // cache folder for as long as its size and timestamps stay the same.
 func HashFile(path string) (string, error) {
+	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // opening a pipe would wait for ever
+		return "", fmt.Errorf("%s is not a file", path)
+	}
 	file, err := os.Open(path)
 	if err != nil {
 		return "", err
@@ -30,11 +33,8 @@ func HashFile(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if !info.Mode().IsRegular() {
-		return "", fmt.Errorf("%s is not a file", path)
-	}
-	changed, note := changeTime(file, info), ""
-	stamp := fmt.Sprintf("%d %d %d ", info.Size(), info.ModTime().UnixNano(), changed.UnixNano())
+	inode, changed := identity(file, info)
+	note, stamp := "", fmt.Sprintf("%d %d %d %d ", inode, info.Size(), info.ModTime().UnixNano(), changed.UnixNano())
 	if cache, err := os.UserCacheDir(); err == nil && info.Size() > rememberAbove && time.Since(changed) > settleTime {
 		note = filepath.Join(cache, "thalweg", "hashes", fmt.Sprintf("%.16x", sha256.Sum256([]byte(path))))
 		text, _ := os.ReadFile(note)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,7 +61,7 @@ type Manifest struct {
 // Manifest gives the manifest of a whole result, or nil if there is none.
 func (s *Store) Manifest(key string) (*Manifest, error) {
 	manifest := &Manifest{}
-	if ok, err := readRecord(s.path("results", key+".json"), manifest); !ok || manifest.Key != key {
+	if ok, err := readRecord(s.path("results", key+".json"), manifest); !ok || manifest.Key != key || manifest.Description == nil {
 		return nil, err
 	}
 	for _, blob := range manifest.Blobs {
@@ -79,12 +80,15 @@ func readRecord(path string, record any) (ok bool, err error) {
 	} else if err != nil {
 		return false, err
 	}
+	// This version's records start with their format, so the usual one is parsed only once.
 	var version struct{ Format int }
-	if json.Unmarshal(text, &version) == nil && version.Format > Format {
+	if !bytes.HasPrefix(text, recordStart) && json.Unmarshal(text, &version) == nil && version.Format > Format {
 		return false, fmt.Errorf("%s has store format %d, and this version reads up to %d: upgrade Thalweg", path, version.Format, Format)
 	}
 	return json.Unmarshal(text, record) == nil, nil
 }
+
+var recordStart = fmt.Appendf(nil, `{"format":%d,`, Format)
 
 // Put stores a result under the manifest's key, and completes the manifest.
 func (s *Store) Put(manifest *Manifest, result *plugins.Result) error {

@@ -20,7 +20,7 @@ func (Stage) Schema() *dsl.Schema {
 	return &dsl.Schema{Kind: "data", Type: "grid", Doc: "Regular points, and functions of them such as an exact solution. A count includes both ends.", Attributes: []dsl.Attribute{
 		{Name: "domain", Type: dsl.DomainRef, Doc: "Gives the coordinates their ranges and units. Needed for counts."},
 		Setting,
-		{Name: "variables", Type: dsl.MapOf(dsl.Expression), Doc: "Expressions of the coordinates, each given over the whole grid."},
+		{Name: "variables", Type: dsl.MapOf(dsl.Expression), Doc: "Expressions of the coordinates, each given over the whole grid, with gaps outside the domain's `shape`."},
 		{Name: "units", Type: dsl.MapOf(dsl.String), Doc: "The units of those variables."},
 	}}
 }
@@ -42,11 +42,18 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 // Run implements plugins.Stage.
 func (Stage) Run(_ context.Context, request plugins.RunRequest) (*plugins.Result, error) {
 	dataset, err := build(request.Settings, request.Host.Dataset, func(name string, e sym.Expr, coordinates *plugins.Dataset) (*plugins.Variable, error) {
+		domain := dsl.Get[*dsl.Domain](request.Settings, "domain")
+		outside, err := pointwise.Outside(domain, coordinates)
+		if err != nil {
+			return nil, err
+		} else if outside != nil { // a solution may well be singular in a hole
+			e = sym.Where(domain.Inside(), e, sym.Zero)
+		}
 		v, err := pointwise.Evaluate(name, e, coordinates)
 		if err != nil {
 			return nil, dsl.Errorf("variables", "%v", err)
 		}
-		return v.Broadcast(plugins.Dims(coordinates.Variables...)), nil
+		return pointwise.Blank(v.Broadcast(plugins.Dims(coordinates.Variables...)), outside), nil
 	})
 	return &plugins.Result{Dataset: dataset}, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/pointwise"
 )
 
 // Pair is a prediction and an observation over the same dimensions and in the same units.
@@ -131,11 +132,12 @@ func selectAt(side *plugins.Dataset, dimension, single *plugins.Variable) (*plug
 	return side.Take(dimension.Name, positions), nil
 }
 
-// Compared lists the values where there is an observation, among the positions from first up to end.
+// Compared lists the values where there is an observation inside the prediction's domain, among the positions from first up to end.
 func (p *Pair) Compared(first, end int) (predicted, observed []float64, err error) {
+	masked := p.Predicted.Attrs[pointwise.GapsAttr] != ""
 	for at := first; at < end; at++ {
 		prediction, observation := p.Predicted.Values[at], p.Observed.Values[at]
-		if math.IsNaN(observation) {
+		if math.IsNaN(observation) || masked && math.IsNaN(prediction) {
 			continue
 		}
 		for _, v := range []*plugins.Variable{p.Predicted, p.Observed} {

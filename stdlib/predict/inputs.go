@@ -10,6 +10,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/pointwise"
 )
 
 // Bind picks the ports' variables from a dataset or its header, in the ports'
@@ -81,12 +82,30 @@ func Within(domain *dsl.Domain, inputs *plugins.Dataset) error {
 
 func notFinite(value float64) bool { return math.IsNaN(value) || math.IsInf(value, 0) }
 
-// Run predicts, and checks that each output is finite and lies over the dimensions of the inputs.
+// firstFailure finds a value that is not finite at a point that is not outside, or gives -1.
+func firstFailure(v, outside *plugins.Variable) int {
+	if outside != nil {
+		outside = outside.Broadcast(v.Dims, v.Shape)
+	}
+	for at, value := range v.Values {
+		if notFinite(value) && (outside == nil || outside.Values[at] == 0) {
+			return at
+		}
+	}
+	return -1
+}
+
+// Run predicts, and checks that each output is finite and lies over the dimensions
+// of the inputs. Points outside the shape of the model's domain get gaps.
 func Run(ctx context.Context, model plugins.Model, inputs *plugins.Dataset) (*plugins.Dataset, error) {
 	if err := Within(model.Signature().Domain, inputs); err != nil {
 		return nil, err
 	}
 	outputs, err := model.Predict(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
+	outside, err := pointwise.Outside(model.Signature().Domain, inputs)
 	if err != nil {
 		return nil, err
 	}
@@ -105,10 +124,10 @@ func Run(ctx context.Context, model plugins.Model, inputs *plugins.Dataset) (*pl
 		if !fits {
 			return nil, fmt.Errorf("the model gave %s over %v with the shape %v, but its inputs lie over %v with the shape %v", v.Name, v.Dims, v.Shape, dims, shape)
 		}
-		if at := slices.IndexFunc(v.Values, notFinite); at >= 0 {
+		if at := firstFailure(v, outside); at >= 0 {
 			return nil, fmt.Errorf("the model gave %s = %v at %s", v.Name, v.Values[at], inputs.Place(v.Dims, v.Shape, at))
 		}
-		output := *v.Broadcast(dims, shape)
+		output := *pointwise.Blank(v.Broadcast(dims, shape), outside)
 		output.Units = cmp.Or(port.Units, output.Units)
 		checked.Set(&output)
 	}

@@ -9,7 +9,9 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/runtime"
 	"github.com/thalweg/thalweg/runtime/store"
 )
 
@@ -68,6 +70,23 @@ func Inspect(results *store.Store, stage store.RunStage, withVariables bool) (Re
 	return result, nil
 }
 
+// Narrow keeps the part, variable or value that an address within the result names.
+func (r *Result) Narrow(address string) error {
+	var valid []string
+	names := func(inner string) bool {
+		valid = append(valid, r.Address+"."+inner)
+		return runtime.Matches(r.Address+"."+inner, address)
+	}
+	r.Variables = slices.DeleteFunc(r.Variables, func(v Statistics) bool { return !names(v.path()) })
+	maps.DeleteFunc(r.Values, func(name string, _ any) bool { return !names(name) })
+	if len(r.Variables)+len(r.Values) == 0 {
+		return fmt.Errorf("there is no result for %s. %s", address, dsl.Suggest(address, valid))
+	}
+	return nil
+}
+
+func (s Statistics) path() string { return strings.TrimPrefix(s.Part+"."+s.Name, ".") }
+
 func summarise(v *plugins.Variable, part string) Statistics {
 	s := Statistics{Variable: v.Header(), Part: part, sample: v.Text[:min(len(v.Text), 4)]}
 	low, high, sum, count := math.Inf(1), math.Inf(-1), 0.0, 0
@@ -101,7 +120,7 @@ func (s Statistics) row() string {
 	default:
 		values = fmt.Sprintf("%.7g to %.7g, mean %.7g", *s.Min, *s.Max, *s.Mean)
 	}
-	return fmt.Sprintf("%s\t(%s)\t%s\t%s%s", strings.TrimPrefix(s.Part+"."+s.Name, "."), strings.Join(dims, ", "), units, values, ifAny(s.Gaps, "gaps"))
+	return fmt.Sprintf("%s\t(%s)\t%s\t%s%s", s.path(), strings.Join(dims, ", "), units, values, ifAny(s.Gaps, "gaps"))
 }
 
 func (h *human) Results(results []Result, detailed bool) {
