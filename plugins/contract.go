@@ -5,6 +5,7 @@ package plugins
 import (
 	"context"
 	"encoding/json"
+	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
 )
@@ -125,8 +126,19 @@ type SavedModel struct {
 	Type string `json:"type"`
 	// Config is that type's own record of the architecture and the scalers.
 	Config json.RawMessage `json:"config,omitempty"`
+	// WithDataset says that the state includes the stage's dataset, which is then stored only once.
+	WithDataset bool `json:"with_dataset,omitempty"`
 	// State holds the weights.
 	State *Dataset `json:"-"`
+}
+
+// Joined is the model with the stage's dataset in its state.
+func (s *SavedModel) Joined(dataset *Dataset) *SavedModel {
+	state := NewDataset(slices.Clone(dataset.Variables)...)
+	if s.State != nil {
+		state.Variables = append(state.Variables, s.State.Variables...)
+	}
+	return &SavedModel{Type: s.Type, Config: s.Config, State: state}
 }
 
 // Host is the runtime as a running stage sees it.

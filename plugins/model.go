@@ -69,6 +69,11 @@ type Signature struct {
 	Hidden []int `json:"hidden,omitempty"`
 	// Domain is set for a model that solves equations, and so has a meaning only there.
 	Domain *dsl.Domain `json:"domain,omitempty"`
+	// Batch has the coordinates of a model that is one for each member of a batch.
+	// Data may pick members by them; otherwise it gets all.
+	Batch []*Variable `json:"batch,omitempty"`
+	// Gaps says that the model has no value at some points, such as a solver's masked cells.
+	Gaps bool `json:"gaps,omitempty"`
 	// Bounds are the parameters that a search may set.
 	Bounds []Bound `json:"bounds,omitempty"`
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/predict"
 	"github.com/thalweg/thalweg/stdlib/randomfield"
 	"github.com/thalweg/thalweg/stdlib/sample"
+	"github.com/thalweg/thalweg/stdlib/solution"
 	"github.com/thalweg/thalweg/stdlib/train"
 )
 
@@ -34,6 +35,7 @@ func Types() []plugins.Type {
 		sample.Split{},
 		randomfield.Stage{},
 		export.Stage{},
+		solution.Type{},
 		nn.MLP{},
 		pinn.Stage{},
 		predict.Stage{},

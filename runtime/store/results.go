@@ -145,5 +145,12 @@ func (s *Store) SavedModel(manifest *Manifest) (saved *plugins.SavedModel, err e
 	if _, ok := manifest.Blobs[ModelBlob]; ok {
 		saved.State, err = s.Dataset(manifest, ModelBlob)
 	}
-	return saved, err
+	if err != nil || !manifest.Model.WithDataset {
+		return saved, err
+	}
+	dataset, err := s.Dataset(manifest, DatasetBlob)
+	if err != nil {
+		return nil, err
+	}
+	return saved.Joined(dataset), nil
 }

@@ -8,12 +8,14 @@ import (
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/dsl/units"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/bind"
 )
 
 // Setting is the `grid` attribute, which other stages share.
 var Setting = dsl.Attribute{Name: "grid", Type: dsl.MapOf(dsl.Any), Required: true, Ordered: true,
-	Doc: "For each coordinate, a count of points, a list of values, or a variable that holds them."}
+	Doc: "For each coordinate, a count of points, a list of values or dates, or a variable that holds them."}
 
 // Axes reads the `grid` and `domain` settings.
 type Axes struct {
@@ -51,6 +53,9 @@ func (a Axes) Coordinates() (*plugins.Dataset, error) {
 			axis = &domain.Axes()[i]
 		}
 		coordinate, err := a.coordinate(name, given.Value(name), axis)
+		if err == nil && domain != nil && coordinate.IsDate() {
+			coordinate, err = bind.Elapsed(domain, coordinate)
+		}
 		if err == nil && domain != nil {
 			coordinate, err = within(coordinate, *axis, domain.Units[name])
 		}
@@ -84,6 +89,9 @@ func (a Axes) coordinate(name string, value any, axis *dsl.Axis) (*plugins.Varia
 		}
 		return plugins.NewCoordinate(name, spaced(*axis, int(value), cells)), nil
 	case []any:
+		if len(value) > 0 && !slices.ContainsFunc(value, func(item any) bool { _, isText := item.(string); return !isText }) {
+			return dates(name, value)
+		}
 		values := make([]float64, len(value))
 		for i, item := range value {
 			number, ok := item.(float64)
@@ -112,6 +120,17 @@ func (a Axes) coordinate(name string, value any, axis *dsl.Axis) (*plugins.Varia
 	return nil, fmt.Errorf("grid needs %s = a count, a list of values or a variable", name)
 }
 
+func dates(name string, texts []any) (_ *plugins.Variable, err error) {
+	coordinate := plugins.NewCoordinate(name, make([]float64, len(texts)))
+	coordinate.Units = plugins.DateUnits
+	for i, text := range texts {
+		if coordinate.Values[i], err = units.ParseDate(text.(string)); err != nil {
+			return nil, err
+		}
+	}
+	return coordinate, nil
+}
+
 func spaced(axis dsl.Axis, count int, cells bool) []float64 {
 	values := make([]float64, count)
 	for i := range values {
@@ -124,11 +143,11 @@ func spaced(axis dsl.Axis, count int, cells bool) []float64 {
 	return values
 }
 
-func within(coordinate *plugins.Variable, axis dsl.Axis, units string) (*plugins.Variable, error) {
-	converted, err := coordinate.In(units)
+func within(coordinate *plugins.Variable, axis dsl.Axis, unit string) (*plugins.Variable, error) {
+	converted, err := coordinate.In(unit)
 	if err != nil {
 		return nil, err
 	}
-	converted.Units = cmp.Or(units, converted.Units)
+	converted.Units = cmp.Or(unit, converted.Units)
 	return converted, axis.Covers(converted.Header().Range...)
 }

@@ -29,6 +29,9 @@ func targetsOf(settings *dsl.Settings, p *dsl.Problem, data *plugins.Dataset) (t
 	if targets == nil && errs == nil {
 		errs = append(errs, dsl.Errorf("data", "the data has %s, and none of %s. Rename its variables to match", dsl.Listing(data.Names()), dsl.Listing(plugins.PortNames(outputs))))
 	}
+	if data, err = predict.Situate(&plugins.Signature{Domain: p.Domain}, data); err != nil {
+		return nil, err
+	}
 	bound, err := predict.Bind("data", slices.Concat(inputs, targets), data)
 	if errs = append(errs, err); err == nil {
 		errs = append(errs, predict.Within(p.Domain, bound))
@@ -44,6 +47,9 @@ func measurementsOf(settings *dsl.Settings, data *plugins.Dataset) (regions []*r
 	}
 	targets, err := targetsOf(settings, p, data)
 	if err != nil {
+		return nil, err
+	}
+	if data, err = predict.Situate(&plugins.Signature{Domain: p.Domain}, data); err != nil {
 		return nil, err
 	}
 	inputs, _ := ports(p)

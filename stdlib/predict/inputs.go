@@ -10,6 +10,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/bind"
 	"github.com/thalweg/thalweg/stdlib/pointwise"
 )
 
@@ -20,10 +21,6 @@ func Bind(setting string, ports []plugins.Port, data *plugins.Dataset) (*plugins
 	bound := plugins.NewDataset()
 	for _, port := range ports {
 		v := data.Variable(port.Name)
-		if v == nil && port.Name == dsl.TimeAxis && data.Variable("time") != nil && !data.Variable("time").IsDate() {
-			v = new(*data.Variable("time")) // a dataset's time and a domain's t are one axis
-			v.Name = port.Name
-		}
 		if v == nil {
 			errs = append(errs, dsl.NoSuch(setting, "the data", "variable", port.Name, data.Names()))
 			continue
@@ -64,6 +61,33 @@ func Inputs(ports []plugins.Port, data *plugins.Dataset) (*plugins.Dataset, erro
 		}
 	}
 	return inputs, nil
+}
+
+// Situate gives data what a model of a domain reads from it: dates as values of t, and every member of a batch unless it picks some.
+func Situate(model *plugins.Signature, data *plugins.Dataset) (*plugins.Dataset, error) {
+	situated := plugins.NewDataset(slices.Clone(data.Variables)...)
+	if model.Domain != nil && model.Domain.Time != nil {
+		t, err := bind.Time(model.Domain, data)
+		if err != nil {
+			return nil, dsl.Errorf("data", "%v", err)
+		} else if t != nil {
+			situated.Set(t)
+		}
+	}
+	for _, member := range model.Batch {
+		if situated.Variable(member.Name) == nil {
+			situated.Set(member)
+		}
+	}
+	return situated, nil
+}
+
+// withMembers adds to the inputs the variables that pick members of a batch.
+func withMembers(model *plugins.Signature, inputs, data *plugins.Dataset) *plugins.Dataset {
+	for _, member := range model.Batch {
+		inputs.Set(data.Variable(member.Name))
+	}
+	return inputs
 }
 
 // Within refuses inputs, or their header, that reach outside the domain of a model that has one.
@@ -124,7 +148,7 @@ func Run(ctx context.Context, model plugins.Model, inputs *plugins.Dataset) (*pl
 		if !fits {
 			return nil, fmt.Errorf("the model gave %s over %v with the shape %v, but its inputs lie over %v with the shape %v", v.Name, v.Dims, v.Shape, dims, shape)
 		}
-		if at := firstFailure(v, outside); at >= 0 {
+		if at := firstFailure(v, outside); at >= 0 && !model.Signature().Gaps {
 			return nil, fmt.Errorf("the model gave %s = %v at %s", v.Name, v.Values[at], inputs.Place(v.Dims, v.Shape, at))
 		}
 		output := *pointwise.Blank(v.Broadcast(dims, shape), outside)

@@ -4,6 +4,7 @@ package predict
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
@@ -30,21 +31,25 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 		return nil, dsl.Errorf("model", "%s has not been fitted. Predict with the stage that fits it, such as train.NAME or pinn.NAME", settings.Ref("model"))
 	}
 	data, periodErr := period.Describe(settings, request.Dataset(settings.Refs("data")...))
-	inputs, err := Bind("data", signature.Inputs, data)
+	situated, err := Situate(signature, data)
 	if err != nil {
 		return nil, errors.Join(periodErr, err)
 	}
-	dims, shape := plugins.Dims(inputs.Variables...)
+	inputs, err := Bind("data", signature.Inputs, situated)
+	if err != nil {
+		return nil, errors.Join(periodErr, err)
+	}
+	dims, shape := plugins.Dims(withMembers(signature, inputs, situated).Variables...)
 	outputs := plugins.NewDataset()
 	for _, port := range signature.Outputs {
 		outputs.Set(&plugins.Variable{Name: port.Name, Dims: dims, Shape: shape, Units: port.Units})
 	}
-	return &plugins.Description{Dataset: located(outputs, data, dims), Threads: plugins.AllThreads}, errors.Join(periodErr, Within(signature.Domain, inputs))
+	return &plugins.Description{Dataset: located(outputs, dims, data, situated), Threads: plugins.AllThreads}, errors.Join(periodErr, Within(signature.Domain, inputs))
 }
 
 // located adds the data's own coordinates, in its own units, so that the outputs line up with it.
-func located(outputs, data *plugins.Dataset, dims []string) *plugins.Dataset {
-	for _, coordinate := range data.Coordinates(dims) {
+func located(outputs *plugins.Dataset, dims []string, data, situated *plugins.Dataset) *plugins.Dataset {
+	for _, coordinate := range append(data.Coordinates(dims), slices.DeleteFunc(situated.Coordinates(dims), func(v *plugins.Variable) bool { return !v.IsDimension() })...) {
 		if outputs.Variable(coordinate.Name) == nil {
 			outputs.Set(coordinate)
 		}
@@ -66,14 +71,18 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if data, err = period.Select(settings, data); err != nil {
 		return nil, err
 	}
-	inputs, err := Inputs(model.Signature().Inputs, data)
+	situated, err := Situate(model.Signature(), data)
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := Run(ctx, model, inputs)
+	inputs, err := Inputs(model.Signature().Inputs, situated)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := Run(ctx, model, withMembers(model.Signature(), inputs, situated))
 	if err != nil {
 		return nil, err
 	}
 	dims, _ := plugins.Dims(inputs.Variables...)
-	return &plugins.Result{Dataset: located(outputs, data, dims)}, nil
+	return &plugins.Result{Dataset: located(outputs, dims, data, situated)}, nil
 }
