@@ -10,6 +10,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/derive"
 	"github.com/thalweg/thalweg/stdlib/export"
 	"github.com/thalweg/thalweg/stdlib/file"
+	"github.com/thalweg/thalweg/stdlib/finitevolume"
 	"github.com/thalweg/thalweg/stdlib/flood"
 	"github.com/thalweg/thalweg/stdlib/grid"
 	"github.com/thalweg/thalweg/stdlib/metric"
@@ -35,6 +36,7 @@ func Types() []plugins.Type {
 		sample.Split{},
 		randomfield.Stage{},
 		export.Stage{},
+		finitevolume.Stage{},
 		solution.Type{},
 		nn.MLP{},
 		pinn.Stage{},

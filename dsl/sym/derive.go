@@ -196,3 +196,14 @@ func Smooth(e Expr) bool {
 		return slices.Contains([]Op{OpAbs, OpFloor, OpMin, OpMax, OpLess, OpLessEq, OpEqual, OpWhere}, node.Op())
 	})
 }
+
+// Solve is the value of a variable or derivative at which e, which is linear in it, is zero.
+func Solve(e, leaf Expr) Expr {
+	rest := Rewrite(e, func(sub Expr) (Expr, bool) {
+		if sub == leaf {
+			return Zero, true
+		}
+		return sub, isLeaf(sub)
+	})
+	return Neg(Div(rest, Partial(e, leaf)))
+}

@@ -21,6 +21,8 @@ type allocator struct {
 	holder   []value
 	vacant   []int // spill slots
 	slots    int
+	// spills counts the values stored there.
+	spills int
 }
 
 func newAllocator(g *generator, streams []stream, body []instruction) *allocator {
@@ -119,6 +121,7 @@ func (a *allocator) evict(now int, busy []vector) int {
 		}
 		a.slot[victim], a.vacant = a.vacant[len(a.vacant)-1], a.vacant[:len(a.vacant)-1]
 		a.store(a.spilled(victim), vector(chosen))
+		a.spills++
 	}
 	return chosen
 }

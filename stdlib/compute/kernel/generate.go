@@ -51,6 +51,9 @@ var cursorRegisters = []general{rdx, rbx, rsi, r8, r9, r10, r11, r12, r13}
 // farRegister holds an address that is too far from its cursor for a displacement.
 const farRegister = r15
 
+// spillsTolerated is the fewest instructions for each spill at which working on more vectors at once still pays.
+const spillsTolerated = 8
+
 // elementwise emits a Map. It works on as many vectors at once as the registers
 // hold, since one vector's chain of dependent instructions would leave the processor waiting.
 func (g *generator) elementwise(m Map) error {
@@ -80,7 +83,7 @@ func (g *generator) elementwise(m Map) error {
 				g.advance(cursorRegisters[i], s.rowStride*g.size)
 			}
 		})
-		if a.slots == 0 || copies == 1 {
+		if a.spills*spillsTolerated <= len(a.body) || copies == 1 {
 			g.spillSlots = max(g.spillSlots, a.slots)
 			break
 		}
