@@ -167,7 +167,7 @@ func doubling(count int, first, step string) string {
 func TestOneMistakeGivesOneMessage(t *testing.T) {
 	for expression, want := range map[string]string{
 		`x ^ 2`: "Write pow(x, 2)", `x ** 2`: "Write pow(x, 2)", `−1`: "Write -.", `2 × x`: "Write *.", `x ≤ 1`: "Write <=.", "1 +\u00a02": "a plain space",
-		`2x`: "needs its sign", `.5`: "write 0.5", `[d(u, t) = 0]`: "left == right", `0 < x < 1`: "a < x && x < b", `ln(2)`: "Write log(x)",
+		`2x`: "needs its sign", `.5`: "write 0.5", `[d(u, t) = 0]`: "left == right", `0 < x < 1`: "a < x && x < b", `np.sin(x)`: "write sin(...)", `ln(2)`: "Write log(x)",
 		`2020-01-31`: `Write "2020-01-31"`, `01013500`: `write "01013500"`, `{ a = 1, a = 2 }`: "given twice", `1 / 0`: "divisor is zero",
 		`sqrt(-1)`: "no real value", `local.nu`: "There is no local.nu", `file("absent")`: "There is no file", `tomap({ ab = 1 }).ac`: `Did you mean "ab"`,
 		`1e999999999 + 1`: "1e308", `1e300 * 1e300`: "beyond the largest", `range(1e9)`: "at most", `setproduct(range(1e4), range(1e4))`: "at most",

@@ -1,6 +1,7 @@
 package dsl
 
 import (
+	"bytes"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -9,11 +10,13 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 )
 
+const quotes = `text in straight double quotes, as "text"`
+
 // pasted maps characters that come with text from a paper to what a spec needs in their place.
 var pasted = map[rune]string{
 	'−': "-", '–': "-", '—': "-", '×': "*", '·': "*", '⋅': "*", '∗': "*", '÷': "/", '≤': "<=", '≥': ">=", '≠': "!=",
 	'²': "pow(x, 2)", '³': "pow(x, 3)", '√': "sqrt(x)", '∂': "d(u, x)", '∇': "grad(u), div(v) or laplacian(u)",
-	'“': `a straight "`, '”': `a straight "`, '„': `a straight "`, '‘': `a straight "`, '’': `a straight "`, '\'': `a straight "`,
+	'“': quotes, '”': quotes, '„': quotes, '‘': quotes, '’': quotes, '\'': quotes,
 	'\u00a0': "a plain space", '\u2009': "a plain space", '\u202f': "a plain space", '\u200b': "nothing",
 }
 
@@ -30,6 +33,8 @@ type bracket struct {
 // refuses text that would exhaust the parser's stack.
 func syntaxTraps(text []byte, tokens hclsyntax.Tokens) (diags hcl.Diagnostics) {
 	open, operators := []bracket{{kind: hclsyntax.TokenOBrace}}, 0
+	// After a list that was left open, an = is rather the next setting.
+	balanced := bytes.Count(text, []byte("[")) == bytes.Count(text, []byte("]"))
 	for i := 0; i < len(tokens) && len(diags) < maxSyntaxMistakes; i++ {
 		token, inner := tokens[i], &open[len(open)-1]
 		switch token.Type {
@@ -48,19 +53,13 @@ func syntaxTraps(text []byte, tokens hclsyntax.Tokens) (diags hcl.Diagnostics) {
 				return append(diags, mistake(token.Range, "Expression too long", "One expression may chain at most %d operators. Add up a list with sum([...]).", maxOperators))
 			}
 		}
-		if token.Type == hclsyntax.TokenEqual && i > 0 && isEquationWithin(open, tokens[i-1]) {
+		if token.Type == hclsyntax.TokenEqual && inner.kind == hclsyntax.TokenOBrack && balanced {
 			diags = append(diags, mistake(token.Range, "Single equals sign", "An equation is written left == right. A single = only gives a setting or a key its value."))
 		} else if diag := tokenTrap(text, tokens, i); diag != nil {
 			diags = append(diags, diag)
 		}
 	}
 	return diags
-}
-
-// isEquationWithin reports whether an = lies directly in a list. One that follows the
-// first word of a line is rather the next setting after a list that was left open.
-func isEquationWithin(open []bracket, before hclsyntax.Token) bool {
-	return open[len(open)-1].kind == hclsyntax.TokenOBrack && (before.Type != hclsyntax.TokenIdent || len(before.Bytes) == 1)
 }
 
 func tokenTrap(text []byte, tokens hclsyntax.Tokens, i int) *hcl.Diagnostic {
@@ -75,9 +74,12 @@ func tokenTrap(text []byte, tokens hclsyntax.Tokens, i int) *hcl.Diagnostic {
 		}
 	case hclsyntax.TokenInvalid, hclsyntax.TokenApostrophe:
 		if character, _ := utf8.DecodeRune(token.Bytes); pasted[character] != "" {
-			return mistake(token.Range, "Invalid character", "A spec cannot use %q here. Write %s.", string(character), pasted[character])
+			return mistake(token.Range, "Invalid character", "A spec cannot use %#U here. Write %s.", character, pasted[character])
 		}
 	case hclsyntax.TokenDot:
+		if next.Type == hclsyntax.TokenIdent && tokens[i+2].Type == hclsyntax.TokenOParen {
+			return mistake(next.Range, "Function with a prefix", "A function is called by its name alone: write %s(...).", next.Bytes)
+		}
 		if next.Type == hclsyntax.TokenNumberLit && (i == 0 || !endsValue(tokens[i-1].Type)) {
 			return mistake(hcl.RangeBetween(token.Range, next.Range), "Invalid number", "A number needs a digit before its point: write 0.%s.", next.Bytes)
 		}

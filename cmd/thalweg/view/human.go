@@ -116,7 +116,11 @@ func (h *human) Event(event runtime.Event, files Files) {
 	if event.Message != "" {
 		text += "; " + event.Message
 	}
-	fmt.Fprintf(h.above(h.out), "%s: %s\n", event.Address, text)
+	start := ""
+	if h.bars != nil && event.Type == runtime.Interrupted {
+		start = "\r" // the terminal's echo of ^C has moved the cursor
+	}
+	fmt.Fprintf(h.above(h.out), "%s%s: %s\n", start, event.Address, text)
 }
 
 func (h *human) Outcome(outcome *runtime.Outcome, files Files) {

@@ -126,13 +126,22 @@ func (b *bars) update(event runtime.Event) {
 	}
 }
 
+// shortName leaves room for the loss and the time left. It keeps the end, which tells the members of a sweep apart.
+func shortName(address string) string {
+	const most = 26
+	if runes := []rune(address); len(runes) > most {
+		return "…" + string(runes[len(runes)-most+1:])
+	}
+	return address
+}
+
 func (b *bars) add(address string) *bar {
 	if b.progress == nil {
 		b.progress = mpb.New(mpb.WithOutput(b.out), mpb.WithWidth(24))
 	}
 	added := &bar{}
 	added.status.Store(new(""))
-	added.Bar = b.progress.AddBar(0, mpb.PrependDecorators(decor.Name(address+" ")),
+	added.Bar = b.progress.AddBar(0, mpb.PrependDecorators(decor.Name(shortName(address)+" ")),
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return *added.status.Load() })))
 	b.running[address] = added
 	return added
