@@ -40,6 +40,8 @@ func (s scope) function(call *hclsyntax.FunctionCallExpr) cty.Value {
 		return s.geometry(call.Name, args, at)
 	case call.Name == "sum" && len(args) == 2 && args[1].Type() == cty.String:
 		return s.form(call.Name, args, at)
+	case !ok && s.symbols != nil && len(call.Name) == 1 && otherSpellings[call.Name] == "":
+		return s.fail(call.NameRange, "Unknown function", "There is no function %q. A field or parameter is written without arguments; say where a condition holds with on.", call.Name)
 	case !ok && otherSpellings[call.Name] != "":
 		return s.fail(call.NameRange, "Unknown function", "There is no function %q. Write %s.", call.Name, otherSpellings[call.Name])
 	case !ok:

@@ -118,6 +118,7 @@ func TestIllPosedProblemsAreRefused(t *testing.T) {
 		heat(all + "boundary {\non = x > 5\nconditions = [u == 1]\n}"):           "holds nowhere",
 		heat("boundary {\non = x < 1.5\nconditions = [u == 1]\n}"):               "needs a boundary condition on the face x_max",
 		heat(all + "boundary {\non = \"xmin\"\nconditions = [u == 1]\n}"):        `Did you mean "x_min"`,
+		heat("boundary { conditions = [u + u_xy == 0] }"):                        "write d(u, x, y)",
 		heat(all + "initial = [u == 0]"):                                         "no first time",
 		heat("boundary { conditions = [u == x < 1 ? 1 : 0] }"):                   "Add parentheses",
 		heat("boundary { conditions = [u == x-1] }"):                             "write x - 1",

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
@@ -206,6 +207,8 @@ func (l *lowering) flatten(value cty.Value, at hcl.Range, key string) (all []wri
 		l.fail(at, "Not an equation", "The == binds more tightly than ? :, && and ||. Add parentheses: u == (x < 1 ? 1 : 0).")
 	case value.Type() == cty.String:
 		l.fail(at, "Not an equation", "Write the equation without quotes.")
+	case key != "":
+		l.fail(at, "Not an equation", "Write the whole equation, as in [%s == ...], not only %s.", key, describe(value))
 	default:
 		l.fail(at, "Not an equation", "Write left == right with a field in it, not %s.", describe(value))
 	}
@@ -329,6 +332,10 @@ func (l *lowering) checkNames() error {
 		switch {
 		case m.name == TimeAxis:
 			hint = "Give " + l.Domain.Address + " a time."
+		case m.name == "e":
+			hint = "For Euler's number write exp(1), and for its powers exp(x)."
+		case l.subscripted(m.name) != "":
+			hint = "For a derivative write " + l.subscripted(m.name) + "."
 		case l.variables[m.name] != nil:
 			hint = "Did you mean var." + m.name + "?"
 		case l.locals[m.name] != nil:
@@ -337,6 +344,16 @@ func (l *lowering) checkNames() error {
 		l.fail(m.at, "Unknown name", "%q is not a coordinate, field, parameter or derived quantity of %s. %s", m.name, l.Address, hint)
 	}
 	return errors.Join(errs...)
+}
+
+// subscripted spells a name such as u_xx as the derivative that it may stand for, or gives "".
+func (l *lowering) subscripted(name string) string {
+	field, subscript, _ := strings.Cut(name, "_")
+	axes := strings.Split(subscript, "")
+	if !slices.Contains(l.Fields, field) || subscript == "" || slices.ContainsFunc(axes, func(axis string) bool { return !slices.Contains(l.Domain.Coordinates(), axis) }) {
+		return ""
+	}
+	return "d(" + field + ", " + strings.Join(axes, ", ") + ")"
 }
 
 func (p *Problem) attributes() cty.Value {

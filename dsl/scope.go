@@ -71,6 +71,10 @@ func (s scope) fail(at hcl.Range, summary, format string, args ...any) cty.Value
 func (s scope) report(diags hcl.Diagnostics) bool {
 	for _, diag := range diags {
 		diag.Expression, diag.EvalContext = nil, nil
+		// Some of cty's functions refuse their arguments by a panic, which it reports with the stack.
+		if call, _, ok := strings.Cut(diag.Detail, "panic in function implementation"); ok {
+			diag.Detail = call + "it cannot take these arguments."
+		}
 	}
 	*s.sink = append(*s.sink, diags...)
 	return diags.HasErrors()
@@ -275,7 +279,7 @@ func (s scope) allow(body *hclsyntax.Body, owner string, attributes, blocks []st
 	}
 	for _, attribute := range sortedAttributes(body) {
 		if slices.Contains(blocks, attribute.Name) {
-			s.fail(attribute.NameRange, "Setting instead of a block", "%s is a block: write it without =.", attribute.Name)
+			s.fail(attribute.NameRange, "Setting instead of a block", "%s is a block: write it as %[1]s { ... }, without = and with its label if it takes one.", attribute.Name)
 		} else if !slices.Contains(attributes, attribute.Name) {
 			refuse(attribute.NameRange, attribute.Name)
 			s.anywhere().eval(attribute.Expr)

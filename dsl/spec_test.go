@@ -202,6 +202,51 @@ func TestGrowthIsBounded(t *testing.T) {
 	valueOf(t, plate+heat("derived = { "+derived+" }\nboundary { conditions = [a100 == 0] }"), "pde.p")
 }
 
+// oddValues are of every kind that an expression can have.
+var oddValues = []string{"null", "-1", "log(0)", `"x"`, "true", "[]", "[1, 2]", "[[0, 0], [null, x]]", "{}", `{ x = [0, 1], u = null }`, `toset(["x", null])`,
+	"tostring(null)", "u", "u == 0", "[u, x]", "local.absent", "[local.absent]", "domain.d", "predict.q", "disc([0, 0], 1)", "unknown(1, 2)"}
+
+func TestNoValueCausesAPanic(t *testing.T) {
+	const others = plate + "predict \"q\" {}\n"
+	var specs []string
+	for _, a := range oddValues {
+		var uses []string
+		for _, b := range oddValues {
+			for _, form := range []string{"(%s) + (%s)", "(%s) == (%s)", "(%s) && (%s)", "(%s)[%s]", "(%s) ? 1 : (%s)", `{ for k, v in %s : v => k if %s }`, `["${%s}-", -(%s)]`} {
+				uses = append(uses, fmt.Sprintf(form, a, b))
+			}
+			for _, name := range FunctionNames() {
+				if fileArity[name] == 0 && (a == b || len(name) < 10) && sym.Functions[name].Arity != 1 {
+					uses = append(uses, fmt.Sprintf("%s(%s, %s)", name, a, b), fmt.Sprintf("%s(%s)", name, a))
+				}
+			}
+		}
+		slices.Sort(uses)
+		specs = append(specs, heat("derived = { all = ["+strings.Join(slices.Compact(uses), ",\n")+"] }"))
+		for _, block := range []string{
+			heat("parameters = @"), heat("parameters = { k = @ }\nderived = { f = @ }"), heat("initial = @\nunits = @\ninterpolate = @"),
+			heat("boundary {\non = @\nconditions = [u == 0]\n}"), heat("boundary {\nat = @\nconditions = @\n}"), heat("boundary { conditions = [u == (@)] }"),
+			"pde \"p\" {\ndomain = @\nfields = @\nequations = @\n}", "pde \"p\" {\ndomain = domain.d\nfields = @\nequations = [u == 0]\n}",
+			"domain \"e\" { space = @ }", "domain \"e\" { space = { x = @ } }", "domain \"e\" { time = @ }", "domain \"e\" { shape = @ }",
+			"predict \"p\" {\nfor_each = @\nvalue = each.value\n}", `output "o" { value = @ }`, `check "c" { condition = @ }`,
+			"variable \"v\" {\ntype = map(number)\ndefault = @\n}",
+		} {
+			specs = append(specs, strings.ReplaceAll(block, "@", a))
+		}
+	}
+	for _, text := range specs {
+		found, diags := evaluate(t, others+text)
+		if found == nil {
+			t.Fatalf("%.200s does not parse: %v", text, diags)
+		}
+		for _, diag := range diags {
+			if strings.Contains(diag.Detail, "panic") {
+				t.Errorf("%s: %.100s", strings.Split(others+text, "\n")[diag.Subject.Start.Line-1], diag.Detail)
+			}
+		}
+	}
+}
+
 func FuzzSpec(f *testing.F) {
 	f.Add(plate + heat("parameters = { k = [1, x], c = unknown(1, 2) }\nboundary {\non = \"x_min\"\nconditions = { u = dn(u) == c }\n}\nboundary { conditions = [u == dot(k, k)] }"))
 	f.Add(`domain "d" { space = { x = [0, 2], y = [0, 2] }` + "\n}")
