@@ -144,7 +144,7 @@ type decoder struct {
 	at      hcl.Range
 	expr    hclsyntax.Expression
 	order   []string
-	// keepNulls suits an output, whose lists may have holes.
+	// keepNulls suits an output, whose lists and objects may have holes.
 	keepNulls  bool
 	incomplete bool
 }
@@ -220,6 +220,8 @@ func (d *decoder) object(value cty.Value, element Type) any {
 			if converted := d.convert(entry, element); converted != nil {
 				object.Set(name, converted)
 			}
+		} else if ok && entry.IsNull() && d.keepNulls {
+			object.Set(name, nil)
 		}
 	}
 	return object

@@ -24,6 +24,9 @@ func (p *Plan) Reasons() map[string][]string {
 			reasons[node.Address], sought[node.Address] = []string{"new"}, node
 		}
 	}
+	if len(sought) == 0 {
+		return reasons
+	}
 	recalled := 0
 	for run := range p.Store.Runs(p.Name) {
 		if recalled++; recalled > runsRecalled || len(sought) == 0 {
