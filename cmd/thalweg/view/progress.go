@@ -141,7 +141,8 @@ func (b *bars) add(address string) *bar {
 	}
 	added := &bar{}
 	added.status.Store(new(""))
-	added.Bar = b.progress.AddBar(0, mpb.PrependDecorators(decor.Name(shortName(address)+" ")),
+	// The carriage return undoes the shift that the terminal's echo of a key, such as ^C, makes.
+	added.Bar = b.progress.AddBar(0, mpb.PrependDecorators(decor.Name("\r"+shortName(address)+" ")),
 		mpb.AppendDecorators(decor.Any(func(decor.Statistics) string { return *added.status.Load() })))
 	b.running[address] = added
 	return added
