@@ -63,6 +63,12 @@ type Signature struct {
 	// Fits says that the model has a fitting rule of its own.
 	Fits        bool        `json:"fits,omitempty"`
 	Derivatives Derivatives `json:"derivatives,omitempty"`
+	// Stateful says that it runs through time, so that an output depends on earlier inputs too.
+	Stateful bool `json:"stateful,omitempty"`
+	// Fluxes names what a coupling may replace in a Physical model, and Components
+	// is how many sets of parameters it would like when a network gives them.
+	Fluxes     []string `json:"fluxes,omitempty"`
+	Components int      `json:"components,omitempty"`
 	// Layers counts a network's layers of weights.
 	Layers int `json:"layers,omitempty"`
 	// Hidden are the widths of a fully connected network's hidden layers.
@@ -140,6 +146,13 @@ type Differentiable interface {
 	// Build gives one per-point row for each output. Each input is such a row,
 	// and each parameter a tensor of the shape that TensorShape gives for it.
 	Build(g *graph.Graph, inputs, parameters map[string]sym.Expr) ([]sym.Expr, error)
+}
+
+// Physical is a model of stores and fluxes, into whose time loop a coupling can reach.
+type Physical interface {
+	Differentiable
+	// Wire is Build with some fluxes replaced. It also gives the stores at the start of the step.
+	Wire(g *graph.Graph, inputs, parameters, replace map[string]sym.Expr) (outputs []sym.Expr, stores map[string]sym.Expr, err error)
 }
 
 // LayerAttr is the attribute of a parameter that says which layer it is in, counting from 1.

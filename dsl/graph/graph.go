@@ -7,8 +7,8 @@
 package graph
 
 import (
+	"cmp"
 	"fmt"
-	"slices"
 
 	"github.com/thalweg/thalweg/dsl/sym"
 )
@@ -66,6 +66,12 @@ const (
 	Sum
 	// Outer takes its operands in pairs a, b, and adds up a times the transpose of b over the points and the pairs.
 	Outer
+	// State is carried from step to step by its Recurrence.
+	State
+	// Latch is the value of Next at the end of the warm-up.
+	Latch
+	// Given is a per-point tensor that the caller supplies.
+	Given
 )
 
 // Operand is a tensor as an operation takes it: broadcast to a shape.
@@ -85,6 +91,9 @@ type Node struct {
 	Places   []Place
 	Index    int
 	Values   []float64
+	// Fixed marks an input that keeps its value throughout a sequence.
+	Fixed bool
+	Recurrence
 }
 
 // Graph holds the definitions that a set of tensors share. It is not safe for concurrent use.
@@ -99,6 +108,8 @@ type Graph struct {
 	shapes   map[sym.Expr]Shape
 	combined map[string]sym.Expr
 	ids      map[sym.Expr]int
+	// cut overrides some definitions, in a view.
+	cut map[sym.Expr]*Node
 }
 
 // New makes an empty graph.
@@ -108,7 +119,7 @@ func New() *Graph {
 }
 
 // Node is the definition of a variable, or nil for any other expression.
-func (g *Graph) Node(e sym.Expr) *Node { return g.nodes[e] }
+func (g *Graph) Node(e sym.Expr) *Node { return cmp.Or(g.cut[e], g.nodes[e]) }
 
 // Shape is the smallest shape that e has.
 func (g *Graph) Shape(e sym.Expr) Shape {
@@ -149,11 +160,13 @@ func (g *Graph) Order(roots ...sym.Expr) []sym.Expr {
 
 // Sources are the operands of e, whether it is elementwise or not.
 func (g *Graph) Sources(e sym.Expr) []sym.Expr {
-	sources := e.Args()
-	if node := g.nodes[e]; node != nil {
-		for _, operand := range node.Operands {
-			sources = append(slices.Clip(sources), operand.Value)
-		}
+	node := g.Node(e)
+	if node == nil {
+		return e.Args()
+	}
+	sources := make([]sym.Expr, len(node.Operands))
+	for i, operand := range node.Operands {
+		sources[i] = operand.Value
 	}
 	return sources
 }

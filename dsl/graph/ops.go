@@ -23,7 +23,7 @@ func (g *Graph) product(a Operand, b sym.Expr) sym.Expr {
 	if stack := g.nodes[b]; stack != nil && stack.Op == Assemble && cols == Points && inner <= thinProduct && len(stack.Operands) == inner {
 		total := sym.Zero
 		for k, row := range stack.Operands {
-			total = sym.Add(total, sym.Mul(g.slice(a, Place{0, k}, Shape{a.Shape.Rows, 1}), row.Value))
+			total = sym.Add(total, sym.Mul(g.slice(a, Place{0, stack.Places[k].Row}, Shape{a.Shape.Rows, 1}), row.Value))
 		}
 		return total
 	}
@@ -42,11 +42,14 @@ func (g *Graph) transpose(a Operand) Operand {
 	return result
 }
 
-// Row is one row of a tensor.
-func (g *Graph) Row(e sym.Expr, row int) sym.Expr {
+// Rows is a block of a tensor's rows.
+func (g *Graph) Rows(e sym.Expr, first, count int) sym.Expr {
 	shape := g.Shape(e)
-	return g.slice(Operand{e, shape}, Place{row, 0}, Shape{1, shape.Cols})
+	return g.slice(Operand{e, shape}, Place{first, 0}, Shape{count, shape.Cols})
 }
+
+// Row is one row of a tensor.
+func (g *Graph) Row(e sym.Expr, row int) sym.Expr { return g.Rows(e, row, 1) }
 
 func (g *Graph) slice(from Operand, at Place, shape Shape) sym.Expr {
 	// Along an axis that the value merely repeats, any position is as good as another.

@@ -25,15 +25,29 @@ type backward struct {
 // Gradient is the derivative of a scalar with respect to each of some tensors, by
 // reverse mode. Each result broadcasts to its tensor's shape, and can be differentiated again.
 func (g *Graph) Gradient(scalar sym.Expr, of ...sym.Expr) []sym.Expr {
+	return g.Pullback([]Seed{{scalar, sym.One}}, of...)
+}
+
+// Seed is the sensitivity of something to a tensor.
+type Seed struct{ Of, With sym.Expr }
+
+// Pullback is Gradient for the sum of some tensors, each times its seed.
+func (g *Graph) Pullback(seeds []Seed, of ...sym.Expr) []sym.Expr {
 	b := backward{g, map[sym.Expr]*share{}}
-	order := g.Order(scalar)
+	var roots []sym.Expr
+	for _, seed := range seeds {
+		roots = append(roots, seed.Of)
+	}
+	order := g.Order(roots...)
 	for _, e := range order {
 		if slices.Contains(of, e) || slices.ContainsFunc(g.Sources(e), func(source sym.Expr) bool { return b.shares[source] != nil }) {
 			b.shares[e] = &share{}
 		}
 	}
 	gradients := slices.Repeat([]sym.Expr{sym.Zero}, len(of))
-	b.send(scalar, Operand{sym.One, Scalar})
+	for _, seed := range seeds {
+		b.send(seed.Of, Operand{seed.With, g.Shape(seed.Of).broadcast(g.Shape(seed.With))})
+	}
 	for _, e := range slices.Backward(order) {
 		if b.shares[e] == nil {
 			continue
@@ -42,8 +56,11 @@ func (g *Graph) Gradient(scalar sym.Expr, of ...sym.Expr) []sym.Expr {
 		if i := slices.Index(of, e); i >= 0 {
 			gradients[i] = sensitivity.Value
 		}
-		if node := g.nodes[e]; node != nil && sensitivity.Value != sym.Zero {
-			b.pull(node, sensitivity)
+		if node := g.Node(e); node != nil {
+			if sensitivity.Value != sym.Zero {
+				b.pull(node, sensitivity)
+			}
+			continue
 		}
 		for i, arg := range e.Args() {
 			b.send(arg, Operand{sym.Pull(e, i, sensitivity.Value), sensitivity.Shape})
@@ -80,24 +97,41 @@ func (b backward) collect(e sym.Expr) sym.Expr {
 	return total
 }
 
-// scatter puts the sensitivities of whole rows, or of whole columns, back in their places, with zeros between.
+// scatter puts the sensitivities of blocks of whole rows, or of whole columns, back in their places, with zeros between.
 func (b backward) scatter(shape Shape, pieces []Operand, places []Place) sym.Expr {
-	count, unit, step := shape.Rows, Shape{1, shape.Cols}, Place{1, 0}
-	if pieces[0].Shape != unit {
-		count, unit, step = shape.Cols, Shape{shape.Rows, 1}, Place{0, 1}
+	// layers are sums of blocks that do not overlap. A piece joins the first in which it fits.
+	type layer struct {
+		pieces []Operand
+		places []Place
+		taken  []bool
 	}
-	filled, at := make([]Operand, count), make([]Place, count)
-	for i := range filled {
-		filled[i], at[i] = Operand{sym.Zero, unit}, Place{i * step.Row, i * step.Col}
-	}
+	var layers [2][]*layer
 	for i, piece := range pieces {
-		if piece.Shape != unit {
-			panic("graph: a tensor may be sliced into rows or into columns, but not both")
+		byCols, first, size, length := 0, places[i].Row, piece.Shape.Rows, shape.Rows
+		if piece.Shape.Cols != shape.Cols {
+			byCols, first, size, length = 1, places[i].Col, piece.Shape.Cols, shape.Cols
 		}
-		into := &filled[places[i].Row+places[i].Col].Value
-		*into = sym.Add(*into, piece.Value)
+		k := slices.IndexFunc(layers[byCols], func(l *layer) bool { return !slices.Contains(l.taken[first:first+size], true) })
+		if k < 0 {
+			k, layers[byCols] = len(layers[byCols]), append(layers[byCols], &layer{taken: make([]bool, length)})
+		}
+		l := layers[byCols][k]
+		l.pieces, l.places = append(l.pieces, piece), append(l.places, places[i])
+		copy(l.taken[first:], slices.Repeat([]bool{true}, size))
 	}
-	return b.assemble(shape, filled, at)
+	total := sym.Zero
+	for byCols, step := range []Place{{1, 0}, {0, 1}} {
+		for _, l := range layers[byCols] {
+			for at, taken := range l.taken {
+				if !taken {
+					l.pieces = append(l.pieces, Operand{sym.Zero, []Shape{{1, shape.Cols}, {shape.Rows, 1}}[byCols]})
+					l.places = append(l.places, Place{at * step.Row, at * step.Col})
+				}
+			}
+			total = sym.Add(total, b.assemble(shape, l.pieces, l.places))
+		}
+	}
+	return total
 }
 
 // pull sends a node's sensitivity on to its operands.

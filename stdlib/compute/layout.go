@@ -15,7 +15,24 @@ const (
 	tileBase           // the inputs and outputs of that tile
 	totalsBase         // one chunk's totals over its points
 	spreadBase         // one thread's running sums, spread over lanes
+
+	laneBase // what a tile of a scan keeps from step to step
+	fromBase // the frame of the step in hand
+	toBase   // the frame of the next step
+	ringBase // the operands of outer products that wait for several steps
 )
+
+// ringLength is how many columns wait in the ring. Its stride is a little more, so that its rows do not evict each other.
+const ringLength, ringStride = 256, 256 + kernel.Pad
+
+// placement says where a scan keeps a program's per-point inputs and outputs.
+type placement struct {
+	given map[sym.Expr]kernel.Ref
+	// targets are the places of the first outputs.
+	targets []kernel.Ref
+	// defers leaves the outer products for later.
+	defers bool
+}
 
 // layout gives every kept tensor its place, and turns stages into kernel steps.
 type layout struct {
@@ -28,6 +45,12 @@ type layout struct {
 	totalsAt, ones int
 	constants      []*graph.Node
 	steps          [3][]any // by phase: a kernel.Step, or a move
+
+	placement
+	// deferred are the outer products over the ring, and waiting the places of their operands in it.
+	deferred []kernel.Step
+	waiting  map[graph.Operand]kernel.Ref
+	ringRows int
 
 	outputs []graph.Operand
 	// lastUse is the last stage that reads each per-point tensor or a slice of it.
@@ -42,9 +65,14 @@ type move struct {
 	fromColStride int
 }
 
-func newLayout(g *graph.Graph, outputs []graph.Operand, tile int) *layout {
+func newLayout(g *graph.Graph, outputs []graph.Operand, tile int, placed *placement) *layout {
 	l := &layout{Graph: g, tile: tile, outputs: outputs, places: map[graph.Operand]kernel.Ref{}, lastUse: map[graph.Operand]int{},
 		shared: kernel.Padded(g.Parameters) + kernel.Pad, tileRows: len(g.Inputs)}
+	if l.waiting = map[graph.Operand]kernel.Ref{}; placed != nil {
+		l.placement = *placed
+	} else {
+		l.placeInTile()
+	}
 	stages := schedule(g, outputs)
 	l.placeTotals(stages)
 	for i, st := range stages {
@@ -69,6 +97,20 @@ func newLayout(g *graph.Graph, outputs []graph.Operand, tile int) *layout {
 	}
 	l.copyOutputs()
 	return l
+}
+
+// placeInTile puts the inputs of a tile side by side, followed by its outputs.
+func (l *layout) placeInTile() {
+	at := func(row int) kernel.Ref { return kernel.Ref{Base: tileBase, Offset: row * l.tile, RowStride: l.tile} }
+	l.given = map[sym.Expr]kernel.Ref{}
+	for row, name := range l.Inputs {
+		l.given[sym.Var(name)] = at(row)
+	}
+	for _, output := range l.outputs {
+		if l.targets = append(l.targets, at(l.tileRows)); output.Shape.PerPoint() {
+			l.tileRows += output.Shape.Rows
+		}
+	}
 }
 
 func (l *layout) own(e sym.Expr) graph.Operand { return graph.Operand{Value: e, Shape: l.Shape(e)} }
@@ -126,7 +168,9 @@ func (l *layout) reserve(size int) (offset int) {
 func (l *layout) allocate(operand graph.Operand) kernel.Ref {
 	rows := operand.Shape.Rows
 	ref := kernel.Ref{Base: scratchBase, RowStride: l.tile}
-	if operand.Shape.PerPoint() {
+	if i := slices.Index(l.outputs, operand); i >= 0 && operand.Shape.PerPoint() {
+		ref = l.targets[i]
+	} else if operand.Shape.PerPoint() {
 		first := 0
 		for row := 0; row < len(l.busy) && row < first+rows; row++ {
 			if l.busy[row] {
@@ -187,8 +231,11 @@ func (l *layout) loop(st *stage) {
 func (l *layout) operation(st *stage) {
 	node, result := l.Node(st.node), l.own(st.node)
 	switch node.Op {
-	case graph.Input:
-		l.places[result] = kernel.Ref{Base: tileBase, Offset: node.Index * l.tile, RowStride: l.tile}
+	case graph.Input, graph.State, graph.Latch, graph.Given:
+		ref, ok := l.given[st.node]
+		if l.places[result] = ref; !ok {
+			panic("compute: a graph with states can only be run as a scan")
+		}
 	case graph.Parameter:
 		l.places[result] = kernel.Ref{Base: sharedBase, Offset: node.Index, RowStride: node.Shape.Cols}
 	case graph.Constant:
@@ -235,25 +282,41 @@ func (l *layout) copy(phase phase, from graph.Operand, to kernel.Ref) {
 func (l *layout) outer(node *graph.Node, offset int) {
 	var steps []kernel.Outer
 	for pair := range slices.Chunk(node.Operands, 2) {
-		a, b := l.places[pair[0]], l.places[pair[1]]
+		a, b, length := l.places[pair[0]], l.places[pair[1]], l.tile
+		if l.defers {
+			a, b, length = l.wait(pair[0]), l.wait(pair[1]), ringLength
+		}
 		i := slices.IndexFunc(steps, func(o kernel.Outer) bool { return o.A[0].Base == a.Base && o.B[0].Base == b.Base })
 		if i < 0 {
-			i, steps = len(steps), append(steps, kernel.Outer{M: node.Shape.Rows, N: node.Shape.Cols, K: l.tile,
+			i, steps = len(steps), append(steps, kernel.Outer{M: node.Shape.Rows, N: node.Shape.Cols, K: length,
 				C: kernel.Ref{Base: totalsBase, Offset: offset, RowStride: node.Shape.Cols}})
 		}
 		steps[i].A, steps[i].B = append(steps[i].A, a), append(steps[i].B, b)
 	}
 	for _, step := range steps {
-		l.emit(perTile, step)
+		if l.defers {
+			l.deferred = append(l.deferred, step)
+		} else {
+			l.emit(perTile, step)
+		}
 	}
 }
 
-// copyOutputs puts the per-point outputs beside the inputs of their tile.
+// wait copies a tensor into the ring.
+func (l *layout) wait(operand graph.Operand) kernel.Ref {
+	if _, ok := l.waiting[operand]; !ok {
+		l.waiting[operand] = kernel.Ref{Base: ringBase, Offset: l.ringRows * ringStride, RowStride: ringStride}
+		l.ringRows += operand.Shape.Rows
+		l.copy(perTile, operand, l.waiting[operand])
+	}
+	return l.waiting[operand]
+}
+
+// copyOutputs moves the per-point outputs that could not be computed in their places.
 func (l *layout) copyOutputs() {
-	for _, output := range l.outputs {
-		if output.Shape.PerPoint() {
-			l.copy(perTile, output, kernel.Ref{Base: tileBase, Offset: l.tileRows * l.tile, RowStride: l.tile})
-			l.tileRows += output.Shape.Rows
+	for i, output := range l.outputs {
+		if output.Shape.PerPoint() && l.places[output] != l.targets[i] {
+			l.copy(perTile, output, l.targets[i])
 		}
 	}
 }

@@ -43,9 +43,9 @@ type Program interface {
 // Compile makes a program that computes the outputs, each broadcast to its shape.
 func Compile(g *graph.Graph, outputs []graph.Operand, options Options) (Program, error) {
 	if options.Single {
-		return compile[float32](g, outputs, options.Options, tileBytes/4)
+		return newProgram[float32](newLayout(g, outputs, tileBytes/4, nil), options.Options)
 	}
-	return compile[float64](g, outputs, options.Options, tileBytes/8)
+	return newProgram[float64](newLayout(g, outputs, tileBytes/8, nil), options.Options)
 }
 
 // tileBytes is the length of one row of a tile: four of the widest vectors, which fills a product's block of registers.
@@ -55,6 +55,7 @@ type program[T kernel.Float] struct {
 	*layout
 	before, after   []func()
 	tileKernel      *kernel.Kernel[T]
+	deferredKernel  *kernel.Kernel[T]
 	foldKernel      *kernel.Kernel[T]
 	addKernel       *kernel.Kernel[T]
 	addPart         func(thread, part int)
@@ -73,8 +74,7 @@ type workspace[T kernel.Float] struct{ scratch, spread []T }
 // addBlock is how many totals one task adds up across the chunks.
 const addBlock = 1024
 
-func compile[T kernel.Float](g *graph.Graph, outputs []graph.Operand, options kernel.Options, tile int) (Program, error) {
-	l := newLayout(g, outputs, tile)
+func newProgram[T kernel.Float](l *layout, options kernel.Options) (*program[T], error) {
 	p := &program[T]{layout: l, memory: kernel.Aligned[T](l.shared + addBlock)}
 	for i := range kernel.Pad {
 		p.memory[l.ones+i] = 1
@@ -82,12 +82,12 @@ func compile[T kernel.Float](g *graph.Graph, outputs []graph.Operand, options ke
 	for _, constant := range l.constants {
 		convert(p.memory[constant.Index:], constant.Values)
 	}
-	for _, output := range outputs {
+	for _, output := range l.outputs {
 		if !output.Shape.PerPoint() {
 			p.results = append(p.results, make([]float64, output.Shape.Size())...)
 		}
 	}
-	var errs [5]error
+	var errs [6]error
 	var tileSteps []kernel.Step
 	for _, step := range l.steps[perTile] {
 		tileSteps = append(tileSteps, step.(kernel.Step))
@@ -96,6 +96,7 @@ func compile[T kernel.Float](g *graph.Graph, outputs []graph.Operand, options ke
 	p.after, errs[1] = p.static(l.steps[after], options)
 	p.tileKernel, errs[2] = kernel.Compile[T](options, tileSteps...)
 	p.foldKernel, errs[3] = kernel.Compile[T](options, l.fold()...)
+	p.deferredKernel, errs[5] = kernel.Compile[T](options, l.deferred...)
 	total, part := sym.Var("total"), sym.Var("part")
 	p.addKernel, errs[4] = kernel.Compile[T](options, kernel.Map{Rows: 1, Cols: min(addBlock, l.totals),
 		Loads: map[sym.Expr]kernel.Ref{total: {}, part: {Base: 1}}, Stores: []kernel.Store{{Value: sym.Add(total, part)}}})
@@ -190,14 +191,17 @@ func (p *program[T]) SetWindow(first, tiles int) int {
 	all := p.tileCount()
 	p.first, p.windowed = first%max(all, 1), min(tiles, all)
 	// Chunks are enough to share among many threads, and few enough that adding them up costs little.
-	p.chunks = max(1, min((p.windowed+1)/2, max(32, min(MaxThreads, p.windowed/16))))
-	for len(p.chunkTotals) < p.chunks {
-		p.chunkTotals = append(p.chunkTotals, kernel.Aligned[T](p.totals+addBlock))
-	}
+	p.setChunks(max(1, min((p.windowed+1)/2, max(32, min(MaxThreads, p.windowed/16)))))
 	if p.first+p.windowed >= all {
 		return p.points - (all-p.windowed)*p.tile
 	}
 	return p.windowed * p.tile
+}
+
+func (p *program[T]) setChunks(count int) {
+	for p.chunks = count; len(p.chunkTotals) < count; {
+		p.chunkTotals = append(p.chunkTotals, kernel.Aligned[T](p.totals+min(p.totals, addBlock)))
+	}
 }
 
 func (p *program[T]) begin(parameters []float64) int {

@@ -85,7 +85,7 @@ func (s *scheduler) momentOf(e sym.Expr) moment {
 		for _, arg := range e.Args() {
 			m = later(m, s.when(graph.Operand{Value: arg, Shape: s.Shape(e)}))
 		}
-	case node.Op == graph.Input:
+	case node.Operands == nil && node.Shape.PerPoint():
 		m.phase = perTile
 	case node.Op == graph.Sum || node.Op == graph.Outer:
 		m.phase = after

@@ -23,7 +23,7 @@ type newton struct {
 	builtFor float64
 	// sizes are what each row's residual would be if the fields were wrong by their whole ranges.
 	imbalance, change, sizes []float64
-	previous []float64
+	previous                 []float64
 	// Iterations and linearIterations count the work done.
 	iterations, linearIterations int
 }

@@ -35,9 +35,9 @@ type run struct {
 	now, midStep float64
 
 	// memory is by source. The fields' entry is set for each operator.
-	memory  [fromScalar + 1][]float64
+	memory [fromScalar + 1][]float64
 	// arrays takes an operator's values, for each field.
-	arrays []float64
+	arrays  []float64
 	flags   []float64
 	scratch [compute.MaxThreads][]float64
 	// variables are the names that the scalars are formulas of, with their values.

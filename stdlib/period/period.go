@@ -3,8 +3,10 @@ package period
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/units"
@@ -42,7 +44,11 @@ func read(settings *dsl.Settings, dataset *plugins.Dataset) (*span, error) {
 	ends := dsl.Get[[]any](settings, "period")
 	s := &span{time: Time(dataset)}
 	if s.time == nil {
-		return nil, dsl.Errorf("period", "the data has no time coordinate (time, t, or one of dates); it has %s", dsl.Listing(dataset.Names()))
+		return nil, dsl.Errorf(map[bool]string{true: "period", false: "warmup"}[settings.Has("period")], "the data has no time coordinate (time, t, or one of dates); it has %s", dsl.Listing(dataset.Names()))
+	}
+	if !settings.Has("period") { // a warm-up alone
+		s.first, s.last, s.through = math.Inf(-1), math.Inf(1), math.Inf(1)
+		return s, nil
 	}
 	if len(ends) != 2 {
 		return nil, dsl.Errorf("period", "write period = [first, last]")
@@ -81,7 +87,7 @@ func (s *span) covered(record []float64, steps int) error {
 	} else if steps == plugins.UnknownLength && s.time.IsDate() {
 		slack = 31 * day // the step is not known yet, and the run checks again
 	}
-	if s.first >= record[0]-slack && s.last <= record[1]+slack {
+	if s.first >= record[0]-slack && s.last <= record[1]+slack || math.IsInf(s.last, 1) {
 		return nil
 	}
 	label := &plugins.Variable{Units: s.time.Units, Values: []float64{s.first, s.last, record[0], record[1]}}
@@ -95,9 +101,45 @@ func (s *span) tolerance(record []float64) float64 {
 	return 1e-9 * (record[1] - record[0])
 }
 
+// Warmup is the `warmup` attribute.
+var Warmup = dsl.Attribute{Name: "warmup", Type: dsl.Integer, Min: new(0.0),
+	Doc: "Run this many steps before the period, or from its start where there is nothing earlier, and leave them out of fitting and results."}
+
+// warmupAttr is the attribute of a time coordinate that counts its steps of warm-up.
+const warmupAttr = "thalweg_warmup"
+
+// WarmupOf is how many of a dataset's first steps are a warm-up.
+func WarmupOf(dataset *plugins.Dataset) int {
+	if time := Time(dataset); time != nil {
+		steps, _ := strconv.Atoi(time.Attrs[warmupAttr])
+		return steps
+	}
+	return 0
+}
+
+func withWarmup(dataset *plugins.Dataset, dim string, kept []int, steps int) *plugins.Dataset {
+	taken := dataset.Take(dim, kept)
+	time := Time(taken)
+	time.Attrs = maps.Clone(time.Attrs)
+	if delete(time.Attrs, warmupAttr); steps > 0 {
+		time.Attrs = maps.Collect(maps.All(time.Attrs))
+		time.Attrs[warmupAttr] = strconv.Itoa(steps)
+	}
+	return taken
+}
+
+// WithoutWarmup drops a dataset's warm-up.
+func WithoutWarmup(dataset *plugins.Dataset) *plugins.Dataset {
+	steps, time := WarmupOf(dataset), Time(dataset)
+	if steps == 0 {
+		return dataset
+	}
+	return withWarmup(dataset, time.Dims[0], plugins.Positions(time.Size())[steps:], 0)
+}
+
 // Describe checks the period against a header, and gives the header of the selection.
 func Describe(settings *dsl.Settings, header *plugins.Dataset) (*plugins.Dataset, error) {
-	if !settings.Has("period") {
+	if !settings.Has("period") && settings.Int("warmup") == 0 {
 		return header, nil
 	}
 	s, err := read(settings, header)
@@ -117,9 +159,10 @@ func Describe(settings *dsl.Settings, header *plugins.Dataset) (*plugins.Dataset
 	return selected, err
 }
 
-// Select keeps the period, if the settings give one.
+// Select keeps the period, if the settings give one, with any warm-up before it. WarmupOf tells how long that is.
 func Select(settings *dsl.Settings, dataset *plugins.Dataset) (*plugins.Dataset, error) {
-	if !settings.Has("period") {
+	warmup := settings.Int("warmup")
+	if !settings.Has("period") && warmup == 0 {
 		return dataset, nil
 	}
 	s, err := read(settings, dataset)
@@ -143,5 +186,12 @@ func Select(settings *dsl.Settings, dataset *plugins.Dataset) (*plugins.Dataset,
 	if kept == nil {
 		return nil, dsl.Errorf("period", "no %s of the data falls in the period", s.time.Name)
 	}
-	return dataset.Take(s.time.Dims[0], kept), nil
+	if warmup > 0 && !slices.IsSorted(s.time.Values) {
+		return nil, dsl.Errorf("warmup", "a warm-up needs %s to rise", s.time.Name)
+	}
+	kept = append(plugins.Positions(kept[0])[max(kept[0]-warmup, 0):], kept...)
+	if warmup >= len(kept) {
+		return nil, dsl.Errorf("warmup", "a warm-up of %d steps leaves nothing of the %d that there are", warmup, len(kept))
+	}
+	return withWarmup(dataset, s.time.Dims[0], kept, warmup), nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/bind"
+	"github.com/thalweg/thalweg/stdlib/period"
 	"github.com/thalweg/thalweg/stdlib/pointwise"
 )
 
@@ -82,8 +83,11 @@ func Situate(model *plugins.Signature, data *plugins.Dataset) (*plugins.Dataset,
 	return situated, nil
 }
 
-// withMembers adds to the inputs the variables that pick members of a batch.
+// withMembers adds to the inputs the variables that pick members of a batch, and the time that a model runs through.
 func withMembers(model *plugins.Signature, inputs, data *plugins.Dataset) *plugins.Dataset {
+	if time := period.Time(data); model.Stateful && time != nil && inputs.Variable(time.Name) == nil {
+		inputs.Set(time)
+	}
 	for _, member := range model.Batch {
 		inputs.Set(data.Variable(member.Name))
 	}

@@ -19,7 +19,7 @@ func (Stage) Schema() *dsl.Schema {
 	return &dsl.Schema{Kind: "predict", Doc: "A model's outputs on data. Its inputs are found by name and broadcast against each other.", Attributes: []dsl.Attribute{
 		{Name: "model", Type: dsl.Model, Required: true, Doc: "A fitted stage, or a model that needs no fitting."},
 		{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The dataset, or a list of them, that holds the model's inputs."},
-		period.Setting,
+		period.Setting, period.Warmup,
 	}}
 }
 
@@ -84,5 +84,5 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 		return nil, err
 	}
 	dims, _ := plugins.Dims(inputs.Variables...)
-	return &plugins.Result{Dataset: located(outputs, dims, data, situated)}, nil
+	return &plugins.Result{Dataset: period.WithoutWarmup(located(outputs, dims, data, situated))}, nil
 }

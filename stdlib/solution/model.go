@@ -27,7 +27,9 @@ func notDeclared() error {
 }
 
 // Describe implements plugins.Type.
-func (Type) Describe(plugins.DescribeRequest) (*plugins.Description, error) { return nil, notDeclared() }
+func (Type) Describe(plugins.DescribeRequest) (*plugins.Description, error) {
+	return nil, notDeclared()
+}
 
 // New implements plugins.ModelType.
 func (Type) New(context.Context, *dsl.Settings, plugins.Host) (plugins.Model, error) {

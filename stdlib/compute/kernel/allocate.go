@@ -150,10 +150,17 @@ func (a *allocator) spilled(v value) operand {
 
 // place is the start of the current row of a matrix.
 func (a *allocator) place(ref Ref) operand {
-	cursor, bytes := cursorRegisters[slices.Index(a.streams, stream{ref.Base, ref.RowStride})], ref.Offset*a.size
-	if bytes > math.MaxInt32 {
-		a.sum(farRegister, cursor, bytes)
+	i, bytes := slices.Index(a.streams, stream{ref.Base, ref.RowStride}), ref.Offset*a.size
+	switch {
+	case i < 0:
+		a.pointAtRow(farRegister, ref.Base, rcx, ref.RowStride*a.size)
+		for ; bytes > math.MaxInt32; bytes -= math.MaxInt32 {
+			a.advance(farRegister, math.MaxInt32)
+		}
+		return memory(farRegister, bytes)
+	case bytes > math.MaxInt32:
+		a.sum(farRegister, cursorRegisters[i], bytes)
 		return memory(farRegister, 0)
 	}
-	return memory(cursor, bytes)
+	return memory(cursorRegisters[i], bytes)
 }

@@ -26,7 +26,8 @@ func (g *generator) program(steps []Step) (err error) {
 		var length int
 		switch step := step.(type) {
 		case Map:
-			length, err = step.Cols, g.elementwise(step)
+			length = step.Cols
+			g.elementwise(step)
 		case Product:
 			length = step.N
 			g.product(step)
@@ -56,7 +57,7 @@ const spillsTolerated = 8
 
 // elementwise emits a Map. It works on as many vectors at once as the registers
 // hold, since one vector's chain of dependent instructions would leave the processor waiting.
-func (g *generator) elementwise(m Map) error {
+func (g *generator) elementwise(m Map) {
 	body := lower(m, g.double)
 	streams := []stream{{constantBase, 0}, {spillBase, 0}}
 	for _, in := range body {
@@ -64,9 +65,7 @@ func (g *generator) elementwise(m Map) error {
 			streams = append(streams, s)
 		}
 	}
-	if len(streams) > len(cursorRegisters) {
-		return errors.New("a kernel's matrices have too many different bases and strides")
-	}
+	streams = streams[:min(len(streams), len(cursorRegisters))] // the rest work their addresses out each time
 	for i, s := range streams {
 		g.point(cursorRegisters[i], s.base, 0)
 	}
@@ -88,7 +87,6 @@ func (g *generator) elementwise(m Map) error {
 			break
 		}
 	}
-	return nil
 }
 
 func (in *instruction) touchesMemory() bool {

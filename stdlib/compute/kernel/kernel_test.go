@@ -159,14 +159,14 @@ func testRandom[T Float](t *testing.T, backend Backend) {
 			leaves = append(leaves, sym.Var(fmt.Sprint("v", i)))
 			step.Loads[leaves[i]] = ref
 		}
-		// The larger trials keep more values alive than there are registers.
+		// The larger trials keep more values alive than there are registers, and have more strides than there are cursors.
 		pool, outputs := randomExpressions(rng, leaves, 1+trial*2), 1+trial/3
 		last := func() sym.Expr { return pool[len(pool)-1-rng.IntN(len(pool)/2)] }
 		step.Stores = []Store{{Value: last(), To: step.Loads[leaves[0]]}, {Value: last(), To: Ref{Base: 4, RowStride: Pad}, Sum: true}}
 		for i := range outputs {
-			step.Stores = append(step.Stores, Store{Value: last(), To: Ref{Base: 3, Offset: i * size, RowStride: cols}})
+			step.Stores = append(step.Stores, Store{Value: last(), To: Ref{Base: 3, Offset: i * 2 * size, RowStride: cols + i%13}})
 		}
-		bases := [][]T{random[T](rng, 2*size), random[T](rng, cols+9), random[T](rng, size+3*rows), make([]T, outputs*size), make([]T, rows*Pad)}
+		bases := [][]T{random[T](rng, 2*size), random[T](rng, cols+9), random[T](rng, size+3*rows), make([]T, outputs*2*size), make([]T, rows*Pad)}
 		got, want := run(t, backend, bases, step), run(t, Interpreter, bases, step)
 		for base := range 4 {
 			agree(t, trial, got[base], want[base], 200)

@@ -13,7 +13,7 @@ const Pad = 16
 func Padded(length int) int { return (length + Pad - 1) / Pad * Pad }
 
 // MaxBases is the most slices that one kernel can be run on.
-const MaxBases = 6
+const MaxBases = 10
 
 // Ref locates a matrix in one of the slices that a kernel is run on: element
 // (r, c) is at Offset + r*RowStride + c, or without the c if it is Broadcast.

@@ -263,6 +263,12 @@ func (x *x86) sum(r, other general, n int) {
 	x.integer(0x03, r, in(vector(other)))
 }
 
+// pointAtRow loads r with the address of one of the kernel's bases, plus a counter times a stride.
+func (x *x86) pointAtRow(r general, base int, counter general, stride int) {
+	x.immediate(0x69, r, counter, stride) // imul
+	x.integer(0x03, r, memory(rdi, 8*base))
+}
+
 // point loads r with the address of one of the kernel's bases, plus an offset.
 func (x *x86) point(r general, base, bytes int) {
 	x.integer(0x8b, r, memory(rdi, 8*base))
