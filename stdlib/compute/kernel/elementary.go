@@ -132,6 +132,15 @@ func (l *lowering) pow(base, exponent value, written sym.Expr) value {
 	return l.op(opSelectEqual, exponent, zero, l.number(1), l.op(opSelectLess, base, zero, negative, size))
 }
 
+// estimate scales a float's bits, which are nearly its logarithm, by the exponent.
+func (l *lowering) estimate(x value, exponent float64) value {
+	const sag = 0.043 // half the most by which the bits fall short of the logarithm
+	dropped, whole := by(l, 8, 12), math.Ldexp(1, l.mantissaBits())
+	one := whole + math.Ldexp(l.bias()-sag, l.mantissaBits()-dropped)
+	bits := l.op(opOr, l.shift(opShiftRight, x, dropped), l.number(whole))
+	return l.shift(opShiftLeft, l.op(opMulAdd, bits, l.number(exponent), l.number((1-exponent)*one)), dropped)
+}
+
 // chebyshev is a series on [low, high], fitted to one of Go's own functions when first needed.
 type chebyshev struct {
 	low, high    float64

@@ -91,6 +91,7 @@ func testElementary[T Float](t *testing.T, backend Backend) {
 		{sym.Exp(x), 3, 1e-37}, {sym.Log(x), 3, 0}, {sym.Tanh(x), 4, 0}, {sym.Sin(x), 3, 1e-3}, {sym.Cos(x), 3, 1e-3},
 		{sym.Atan(x), 5, 0}, {sym.Erf(x), 5, 0}, {sym.Erfc(x), 12, 1e-37}, {sym.Sqrt(x), 1, 0}, {sym.Floor(x), 0, 0}, {sym.Abs(x), 0, 0},
 		{sym.Min(x, sym.One), 0, 0}, {sym.Max(x, sym.Neg(x)), 0, 0}, {sym.Max(sym.Log(x), x), 0, 0}, {sym.Less(x, sym.One), 0, 0},
+		{sym.Where(sym.Less(x, sym.Log(x)), x, sym.Log(x)), 3, 0}, {sym.Where(sym.Less(sym.Sqrt(x), x), x, sym.Sqrt(x)), 1, 0},
 		{sym.Pow(sym.Abs(x), sym.Const(1.75)), 64, 0}, {sym.Pow(sym.Const(-1.5), sym.Floor(sym.Atan(x))), 4, 0},
 	} {
 		step := Map{Rows: 1, Cols: len(inputs), Loads: map[sym.Expr]Ref{x: {}}, Stores: []Store{{Value: c.e}}}
@@ -251,5 +252,25 @@ func TestOffsetsBeyondTwoGigabytes(t *testing.T) {
 	}
 	if k.Run(memory); memory[far+Pad+3] != 49 {
 		t.Errorf("got %v, want 49", memory[far+Pad+3])
+	}
+}
+
+func TestEstimatesAreWithinTheirBound(t *testing.T) {
+	eachBackend(t, testEstimates[float32], testEstimates[float64])
+}
+
+func testEstimates[T Float](t *testing.T, backend Backend) {
+	x, inputs := sym.Var("x"), make([]T, 4096)
+	for i := range inputs {
+		inputs[i] = T(math.Pow(10, 60*float64(i)/4096-30))
+	}
+	for _, exponent := range []float64{-0.99, -1.0 / 3, 0.1, 0.99} {
+		power := sym.Pow(x, sym.Const(exponent))
+		step := Map{Rows: 1, Cols: len(inputs), Loads: map[sym.Expr]Ref{x: {}}, Stores: []Store{{Value: power}}, Estimates: []sym.Expr{power}}
+		for i, got := range run(t, backend, [][]T{inputs}, step)[0] {
+			if want := math.Pow(float64(inputs[i]), exponent); !(math.Abs(float64(got)/want-1) < 0.07) {
+				t.Fatalf("%v at %v is estimated as %v, and is %v", power, inputs[i], got, want)
+			}
+		}
 	}
 }

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"math"
+	"slices"
 
 	"github.com/thalweg/thalweg/dsl/sym"
 )
@@ -165,8 +166,21 @@ func (l *lowering) compute(e sym.Expr) value {
 	if fused, ok := l.fuse(e); ok {
 		return fused
 	}
+	if slices.Contains(l.Estimates, e) {
+		exponent, _ := e.Arg(1).Value()
+		return l.estimate(l.expression(e.Arg(0)), exponent)
+	}
 	if e.Op() == sym.OpWhere {
 		condition := e.Arg(0)
+		if condition.Op() == sym.OpLess && !l.loads(condition) {
+			// Picking one of the two sides compared is just what these instructions do, NaNs included.
+			switch a, b := condition.Arg(0), condition.Arg(1); [2]sym.Expr(e.Args()[1:]) {
+			case [2]sym.Expr{a, b}:
+				return l.op(opMin, l.all(a, b)...)
+			case [2]sym.Expr{b, a}:
+				return l.op(opMax, l.all(b, a)...)
+			}
+		}
 		if op, ok := selections[condition.Op()]; ok && !l.loads(condition) {
 			return l.op(op, l.all(condition.Arg(0), condition.Arg(1), e.Arg(1), e.Arg(2))...)
 		}

@@ -41,6 +41,9 @@ type Map struct {
 	// Loads says where the values of subexpressions are. It must cover every variable.
 	Loads  map[sym.Expr]Ref
 	Stores []Store
+	// Estimates are powers, of a positive normal number to a constant from -1 to 1, that may be
+	// up to 7% out. They take four instructions, and serve as the start of a refinement.
+	Estimates []sym.Expr
 }
 
 // Store is one result of a Map. It may overwrite a load with the very same Ref, and must not overlap any other.
