@@ -9,6 +9,10 @@ variable "duration" {
   default = 7200
 }
 
+variable "precision" {
+  default = "float64"
+}
+
 locals {
   cell    = 10
   side    = var.size * local.cell
@@ -23,6 +27,7 @@ data "grid" "basin" {
 solver "shallow_water" "flood" {
   terrain       = data.basin.bed
   equations     = "local_inertial"
+  precision     = var.precision
   duration      = var.duration
   manning       = 0.03
   initial_level = 1 + 0.5 * exp(-50 * (pow(x / local.side - 0.5, 2) + pow(y / local.side - 0.5, 2)))

@@ -31,9 +31,22 @@ func (s *study) area(block *dsl.Settings, setting string) *area {
 	case sym.Expr:
 		a.condition = value
 		_, err = pointwise.Describe(setting, "area", value, s.symbols(nil).Header())
+	case *dsl.Shape:
+		if value.Dimensions() != len(s.axes) {
+			err = dsl.Errorf(setting, "the shape has %d dimensions, and the terrain %d", value.Dimensions(), len(s.axes))
+			break
+		}
+		a.condition = sym.LessEq(value.Level(sym.Vars(plugins.NewDataset(s.axes...).Names()...)), sym.Zero)
 	case dsl.Ref:
 		a.polygons, err = s.polygons(setting, value)
 	case []any:
+		if refs := block.Refs("area"); refs != nil && !slices.Contains(refs, dsl.Ref{}) {
+			for _, ref := range refs {
+				polygons, failure := s.polygons(setting, ref)
+				a.polygons, err = append(a.polygons, polygons...), cmp.Or(err, failure)
+			}
+			break
+		}
 		ring, ok := numberRows(value, len(s.axes))
 		if point, isPoint := numbers(value); isPoint && len(point) == len(s.axes) {
 			ring, ok = [][]float64{point}, true
@@ -42,7 +55,7 @@ func (s *study) area(block *dsl.Settings, setting string) *area {
 			err = dsl.Errorf(setting, "area must be a point or a list of points, each with a number for each of the terrain's %d coordinates", len(s.axes))
 		}
 	default:
-		err = dsl.Errorf(setting, "area must be a dataset of vertices, a list of [x, y], or a condition on the coordinates")
+		err = dsl.Errorf(setting, "area must be a shape, a dataset of vertices or a list of them, a list of [x, y], or a condition on the coordinates")
 	}
 	for _, p := range a.polygons {
 		if err == nil && len(p[0]) > 1 && (len(p[0]) == 2 || len(s.axes) == 1) {

@@ -1,9 +1,12 @@
 package flood
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -113,26 +116,26 @@ func TestSWASHESDepthsAreAsGoodAsFullSWOFs(t *testing.T) {
 	for _, c := range []struct {
 		name              string
 		duration, manning float64
-		boundaries        func(bed []float64) []any
+		boundaries        []any
 		errors            [3]float64
 	}{
 		{"Bump_restemerged", 100, 0, nil, [3]float64{3.2e-10, 5.7e-9, 1e-7}},
-		{"Dry_Dam_Break", 6, 0, func([]float64) []any { return blocks([]any{"kind", "transmissive"}) }, [3]float64{2.82e-5, 5.79e-5, 5.61e-4}},
+		{"Dry_Dam_Break", 6, 0, blocks([]any{"kind", "transmissive"}), [3]float64{2.82e-5, 5.79e-5, 5.61e-4}},
 		{"Thacker_planar", 13.4571, 0, nil, [3]float64{3.62e-4, 9.52e-4, 7.33e-3}},
-		{"MacDo_flu_tor_flu_Man", 200, 0.0328, func([]float64) []any {
-			return blocks([]any{"kind", "discharge", "on", "x_min", "discharge", 2.0}, []any{"kind", "level", "on", "x_max", "level", 2.87871})
-		}, [3]float64{1.26e-2, 2.77e-2, 0.221}},
+		{"MacDo_flu_tor_flu_Man", 200, 0.0328,
+			blocks([]any{"kind", "discharge", "on", "x_min", "discharge", 2.0}, []any{"kind", "level", "on", "x_max", "level", 2.87871}),
+			[3]float64{1.26e-2, 2.77e-2, 0.221}},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			r := newRig(t)
-			terrain, bed := r.swashes(c.name+"/Inputs/topography.dat", 2)
+			terrain, _ := r.swashes(c.name+"/Inputs/topography.dat", 2)
 			settings := []any{"terrain", terrain, "duration", c.duration, "manning", c.manning, "times", 2.0}
 			for i, name := range []string{"initial_depth", "initial_u", "initial_v"} {
 				initial, _ := r.swashes(c.name+"/Inputs/huv_init.dat", 2+i)
 				settings = append(settings, name, initial)
 			}
 			if c.boundaries != nil {
-				settings = append(settings, "boundary", c.boundaries(bed))
+				settings = append(settings, "boundary", c.boundaries)
 			}
 			result := r.solve(settings...)
 			_, exact := r.swashes(c.name+"/analytic.dat", 2)
@@ -167,5 +170,21 @@ func TestMacDonaldChannels(t *testing.T) {
 				t.Fail()
 			}
 		}
+	}
+}
+
+// The example's own checks hold the levels to the survey.
+func TestMerewetherExample(t *testing.T) {
+	if os.Getenv("CI") == "" {
+		t.Skip("this takes some seconds, and runs when CI is set")
+	}
+	data, err := filepath.Abs(stagetest.Data(t, "shallow_water/merewether"))
+	spec := t.TempDir()
+	if err := cmp.Or(err, os.CopyFS(spec, os.DirFS("../../examples/merewether"))); err != nil {
+		t.Fatal(err)
+	}
+	output, err := exec.Command("go", "run", "../../cmd/thalweg", "apply", spec, "--var", "data="+data).CombinedOutput()
+	if err != nil || !strings.Contains(string(output), "check.levels: passed") || !strings.Contains(string(output), "level_errors = [") {
+		t.Errorf("%v\n%s", err, output)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,7 +23,8 @@ const (
 	// sameTime is the share of the duration within which two output times are one.
 	sameTime = 1e-12
 	// A checkpoint holds the whole state, so it is taken less often than a small model's.
-	checkpointEvery = 5 * time.Minute
+	checkpointEvery   = 5 * time.Minute
+	largestCheckpoint = 6e9
 	// progressSteps is how finely each flood reports its progress.
 	progressSteps = 1000
 )
@@ -85,7 +87,12 @@ func newBatch(s *study, out *outputs, host plugins.Host) (*batch, error) {
 }
 
 func (b *batch) checkpoint() error {
-	saved := checkpoint{Floods: append([]flood(nil), b.floods...)}
+	// Encoding makes copies, for which the flood itself must not be lost.
+	if size := b.bytes(b.out, 1); size > largestCheckpoint || b.fits(4*size) != nil {
+		b.host.Log("the flood is too large for a checkpoint, so a stopped run will start again")
+		return nil
+	}
+	saved := checkpoint{Floods: slices.Clone(b.floods)}
 	for i, s := range b.running {
 		if s != nil {
 			saved.Floods[i].Snapshot = s.Snapshot()
@@ -105,8 +112,8 @@ func (b *batch) checkpoint() error {
 	return b.host.Checkpoint(state.Bytes())
 }
 
-// run solves the floods, so many at once, and stops now and then for a checkpoint.
-func (b *batch) run(ctx context.Context, most int) error {
+// run solves the floods, and stops now and then for a checkpoint.
+func (b *batch) run(ctx context.Context) error {
 	defer func() {
 		for _, s := range b.running {
 			if s != nil {
@@ -115,7 +122,7 @@ func (b *batch) run(ctx context.Context, most int) error {
 		}
 	}()
 	for {
-		ended, err := b.stint(ctx, most)
+		ended, err := b.stint(ctx)
 		if ended || err != nil {
 			return err
 		}
@@ -126,13 +133,16 @@ func (b *batch) run(ctx context.Context, most int) error {
 }
 
 // stint works until all floods have ended, one fails, or it is time to stop.
-func (b *batch) stint(ctx context.Context, most int) (ended bool, err error) {
+func (b *batch) stint(ctx context.Context) (ended bool, err error) {
 	ctx, stop := context.WithTimeout(ctx, checkpointEvery)
 	defer stop()
 	var next atomic.Int64
 	var group sync.WaitGroup
 	errs := make([]error, len(b.floods))
-	workers := min(b.host.Threads(), len(b.floods), most)
+	workers := min(b.host.Threads(), len(b.floods))
+	for workers > 1 && b.fits(b.bytes(b.out, workers)) != nil {
+		workers--
+	}
 	b.workers.Store(int64(workers))
 	for range workers {
 		group.Go(func() {

@@ -21,7 +21,7 @@ const (
 
 	mapForms    = " A number, an expression of the coordinates and `bed`, or a variable."
 	seriesForms = " A number, a list of `[seconds, value]`, or a variable over time."
-	areaForms   = " A dataset of polygons' vertices, a list of `[x, y]`, or a condition on the coordinates and `bed`."
+	areaForms   = " A shape, a dataset of polygons' vertices or a list of them, a list of `[x, y]`, or a condition on the coordinates and `bed`."
 )
 
 // Schema implements plugins.Type.
@@ -50,6 +50,7 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "interval", Type: dsl.Number, Min: zero, Doc: "The seconds between entries of `gauges` and `balance`. By default there are 200 intervals if there are gauges, and otherwise they follow `times`."},
 			{Name: "wet_depth", Type: dsl.Number, Default: wetDepth, Min: zero, Doc: "The depth, in m, from which a cell is in `extent`."},
 			{Name: "courant", Type: dsl.Number, Default: 0.9, Min: new(0.01), Max: new(1.0), Doc: "The time step as a share of the longest stable one."},
+			{Name: "precision", Type: dsl.String, Default: "float64", Choices: []string{"float64", "float32"}, Doc: "For the local-inertial equations, `float32` takes half the time and memory, and closes mass less well."},
 			{Name: "theta", Type: dsl.Number, Default: 0.9, Min: new(0.5), Max: new(1.0), Doc: "In the local-inertial equations, the weight of a face's own discharge beside its neighbours'. Less damps more."},
 		},
 		Blocks: []dsl.Nested{

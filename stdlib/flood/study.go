@@ -103,6 +103,7 @@ func (s *study) checkTogether() {
 	refuse(s.Axes() == 1, "initial_v", "a channel has only initial_u")
 	refuse(s.settings.Has("initial_depth"), "initial_level", "give initial_depth or initial_level, not both")
 	refuse(!s.soaks(), "suction", "suction needs infiltration, the soil's saturated conductivity")
+	refuse(s.bare().Single && !s.bare().Inertial, "precision", `float32 needs equations = "local_inertial"`)
 	sound := s.err() == nil
 	for _, name := range s.settings.Map("interpolate").Names() {
 		if sound && !slices.Contains(s.quantities, name) {
@@ -159,16 +160,15 @@ func (s *study) when(seconds float64) string {
 	return "t = " + plain(seconds) + " s"
 }
 
-// outlineProblem has all that decides the layout of the memory, with stand-ins for the fields.
-func (s *study) outlineProblem() *shallow.Problem {
-	p := &shallow.Problem{Grid: s.Grid, Inertial: s.settings.Text("equations") == "local_inertial",
-		Theta: s.settings.Number("theta"), Courant: s.settings.Number("courant"), RecordSpeed: slices.Contains(s.settings.Texts("fields"), "speed")}
-	return p
+// bare is a problem with the choice of scheme and no data.
+func (s *study) bare() *shallow.Problem {
+	return &shallow.Problem{Grid: s.Grid, Inertial: s.settings.Text("equations") == "local_inertial", Single: s.settings.Text("precision") == "float32",
+		Theta: s.settings.Number("theta"), Courant: s.settings.Number("courant"), RecordSpeed: s.recordsSpeed()}
 }
 
 // problem reads one flood of the batch onto the grid.
 func (s *study) problem(index int) (p *shallow.Problem, err error) {
-	m, p := &member{study: s, index: index}, s.outlineProblem()
+	m, p := &member{study: s, index: index}, s.bare()
 	if m.bed, err = m.field(s.ground, 0); err != nil {
 		return nil, err
 	}

@@ -29,8 +29,6 @@ type Edge struct {
 // Face is the lower (0) or upper (1) Side of a cell along an axis.
 type Face struct{ Cell, Axis, Side int }
 
-func (f Face) cell(g Grid) shift { return shift{f.Cell / g.Cols, f.Cell % g.Cols} }
-
 func (f Face) sign() float64 { return float64(2*f.Side - 1) }
 
 // Border lists the faces that have a cell on one side only.
@@ -107,10 +105,10 @@ func (p *Problem) onFace(at *port, in water) water {
 		}
 		return falling
 	case Level:
-		outside := math.Sqrt(Gravity * max(at.value-in.bed, 0))
-		on := with(outside, max(leaving-2*outside, -outside))
+		held := math.Sqrt(Gravity * max(at.value-in.bed, 0))
+		on := with(held, max(leaving-2*held, -held))
 		// Water that is too low outside to hold back the flow has no say.
-		if on.outward >= outside || in.outward > wave && on.depth*on.outward >= in.depth*in.outward {
+		if on.outward >= held || in.outward > wave && on.depth*on.outward >= in.depth*in.outward {
 			return falling
 		}
 		return on

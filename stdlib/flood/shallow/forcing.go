@@ -77,26 +77,29 @@ func (g Grid) finest() float64 { return min(g.DX, g.spacing(g.Axes()-1)) }
 
 // force sets the forcing to its mean over a step, and counts the water that rain and inflows bring.
 func (s *Simulation) force(step float64) {
-	numbers := s.memory[scalars]
-	numbers[stepLength] = step
+	numbers := &s.memory[scalars]
+	numbers.set(stepLength, step)
 	if s.RainMap != nil {
-		numbers[rainTo] = s.Rain.piece(s.Time).share(s.Time + step/2)
-		numbers[rainFrom] = 1 - numbers[rainTo]
-		s.Rained.add(step * (numbers[rainFrom]*s.rainMaps[0].total + numbers[rainTo]*s.rainMaps[1].total))
+		later := s.Rain.piece(s.Time).share(s.Time + step/2)
+		numbers.set(rainFrom, 1-later)
+		numbers.set(rainTo, later)
+		s.Rained.add(step * ((1-later)*s.rainMaps[0].total + later*s.rainMaps[1].total))
 	} else {
-		numbers[rainFrom] = s.Rain.mean(s.Time, step)
-		s.Rained.add(step * numbers[rainFrom] * s.area)
+		rain := s.Rain.mean(s.Time, step)
+		numbers.set(rainFrom, rain)
+		s.Rained.add(step * rain * s.area)
 	}
 	for _, inflow := range s.Inflows {
 		for _, cell := range inflow.Cells {
-			*s.in(s.inflow, cell) = 0
+			s.set(s.inflow, s.locate(cell), 0)
 		}
 	}
 	for i, inflow := range s.Inflows {
 		discharge := inflow.Discharge.mean(s.Time, step)
 		s.Poured.add(step * discharge)
 		for _, cell := range inflow.Cells {
-			*s.in(s.inflow, cell) += discharge / s.inflowAreas[i]
+			at := s.locate(cell)
+			s.set(s.inflow, at, s.get(s.inflow, at)+discharge/s.inflowAreas[i])
 		}
 	}
 	for i, edge := range s.Edges {

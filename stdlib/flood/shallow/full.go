@@ -64,20 +64,36 @@ func (e *full) slopes(p *pass, axis int) {
 		slope = sym.Where(e.isGap(p, lower), sym.Zero, sym.Where(e.isGap(p, upper), sym.Zero, slope))
 		return sym.Where(isWet(p.load(e.depth, here)), slope, sym.Zero)
 	}
-	p.store(e.slope[axis].depth, limited(e.depth))
+	depth := limited(e.depth)
+	p.store(e.slope[axis].depth, depth)
 	for component := range e.Axes() {
 		p.store(e.slope[axis].velocity[component], limited(e.velocity[component]))
 	}
-	// Beyond an edge the water is taken to go on at the same depth, on the bed's slope, so that gravity still acts in the last cell.
-	rise := func(from, to, beyond, inner shift) sym.Expr {
-		bed := sym.Sub(p.load(e.bed, inner), p.load(e.bed, here))
-		if inner == lower {
-			bed = sym.Neg(bed)
-		}
-		continued := sym.Where(isWet(p.load(e.depth, inner)), bed, sym.Zero)
-		return sym.Where(e.isGap(p, beyond), continued, sym.Sub(e.level(p, to), e.level(p, from)))
+	// Beyond an Edge the water is taken to go on at the same depth, on the bed's slope, so that gravity still acts in the last cell.
+	bedAt := func(_ *pass, at shift) sym.Expr { return p.load(e.bed, at) }
+	rise := func(of func(*pass, shift) sym.Expr, from shift) sym.Expr {
+		return sym.Sub(of(p, from.along(axis, 1)), of(p, from))
 	}
-	p.store(e.slope[axis].level, minmod(rise(lower, here, lower, upper), rise(here, upper, upper, lower)))
+	past := func(gap, inner shift, bed, otherwise sym.Expr) sym.Expr {
+		goesOn := sym.Where(sym.Equal(bedAt(p, gap), sym.Const(outside)), sym.Where(isWet(p.load(e.depth, inner)), bed, sym.Zero), sym.Zero)
+		return sym.Where(e.isGap(p, gap), goesOn, otherwise)
+	}
+	continued := func(height func(*pass, shift) sym.Expr) sym.Expr {
+		return minmod(past(lower, upper, rise(bedAt, here), rise(height, lower)), past(upper, lower, rise(bedAt, lower), rise(height, here)))
+	}
+	// In water that is thin beside the steps in its bed, a level limited on its own can tilt the bed into a dam,
+	// against which gravity would speed the water up for ever. There it may tilt no further than bed and depth do.
+	follows := sym.Add(continued(bedAt), depth)
+	thinnest := smaller(p.load(e.depth, here), smaller(p.load(e.depth, lower), p.load(e.depth, upper)))
+	least, most := sym.Min(sym.Zero, sym.Sub(follows, thinnest)), positive(sym.Add(follows, thinnest))
+	p.store(e.slope[axis].level, larger(least, smaller(most, continued(e.level))))
+}
+
+// retained is the share of a discharge that friction leaves after a time. It is
+// implicit, so that however thin the water, the flow neither reverses nor oscillates.
+func (e *full) retained(p *pass, time, depth, discharge sym.Expr) sym.Expr {
+	drag, section := e.friction(p, time, p.value(e.manning, here), p.value(e.width, here), moving(depth))
+	return sym.Div(sym.One, sym.Add(sym.Const(0.5), sym.Sqrt(sym.Add(sym.Const(0.25), sym.Div(sym.Mul(drag, discharge), section)))))
 }
 
 // predict advances each cell by half a step on its own slopes.
@@ -103,7 +119,7 @@ func (e *full) predict(p *pass) {
 	middle := sym.Where(isWet(depth), positive(sym.Add(depth, change)), sym.Zero)
 	p.store(e.middle.depth, middle)
 	p.store(e.middle.level, sym.Add(p.load(e.bed, here), sym.Where(isWet(depth), middle, depth)))
-	retained := e.retained(half, p.value(e.manning, here), p.value(e.width, here), moving(depth), sym.Mul(depth, e.magnitude(velocity)))
+	retained := e.retained(p, half, depth, sym.Mul(depth, e.magnitude(velocity)))
 	fastest := sym.Scale(2, celerity(depth))
 	for axis := range e.Axes() {
 		u := sym.Where(isWet(depth), sym.Mul(velocity[axis], retained), sym.Zero)
@@ -147,7 +163,9 @@ func (e *full) riemann(p *pass, axis int) {
 	mass := hll(discharge, depths)
 	p.store(e.flux[axis], mass)
 	for i, side := range sides {
-		fall := sym.Scale(Gravity, sym.Mul(side.depth, positive(sym.Sub(beds[i], sill))))
+		// A drop speeds water up only to the speed of a free fall down it, or else a film on a roof would race.
+		towards := positive(sym.Scale(float64(1-2*i), side.velocity[axis]))
+		fall := sym.Mul(side.depth, positive(sym.Sub(sym.Scale(Gravity, sym.Sub(beds[i], sill)), sym.Scale(0.5, sym.Square(towards)))))
 		p.store(e.normal[axis][i], sym.Sub(sym.Sub(hll(momentum, discharge), pressure[i]), fall))
 	}
 	if e.Axes() == 2 {
@@ -168,7 +186,7 @@ func (e *full) momentum(p *pass, depth, kept sym.Expr) (discharge, velocity [2]s
 		fastest = larger(fastest, larger(p.load(e.fastest, here.along(axis, -1)), p.load(e.fastest, here.along(axis, 1))))
 	}
 	size := e.magnitude(discharge)
-	share := e.retained(p.scalar(stepLength), p.value(e.manning, here), p.value(e.width, here), moving(depth), size)
+	share := e.retained(p, p.scalar(stepLength), depth, size)
 	// A cell that has all but emptied must not keep the momentum of the water that left.
 	most := sym.Mul(depth, fastest)
 	share = sym.Where(isWet(depth), sym.Where(sym.LessEq(sym.Mul(share, size), most), share, sym.Div(most, size)), sym.Zero)
@@ -184,19 +202,19 @@ func (e *full) momentum(p *pass, depth, kept sym.Expr) (discharge, velocity [2]s
 func (*full) rate(_, motion float64) float64 { return motion }
 
 // inside needs only the level's slope, since the others are zero beside an edge.
-func (e *full) inside(w window, f Face) water {
-	cell := f.cell(e.Grid)
-	in := water{depth: *w.at(e.middle.depth, cell), outward: f.sign() * *w.at(e.middle.velocity[f.Axis], cell)}
-	in.bed = *w.at(e.middle.level, cell) + f.sign()/2**w.at(e.slope[f.Axis].level, cell) - in.depth
+func (e *full) inside(w *window, f Face) water {
+	cell := e.locate(f.Cell)
+	in := water{depth: w.get(e.middle.depth, cell), outward: f.sign() * w.get(e.middle.velocity[f.Axis], cell)}
+	in.bed = w.get(e.middle.level, cell) + f.sign()/2*w.get(e.slope[f.Axis].level, cell) - in.depth
 	if e.Axes() == 2 {
-		in.across = *w.at(e.middle.velocity[1-f.Axis], cell)
+		in.across = w.get(e.middle.velocity[1-f.Axis], cell)
 	}
 	return in
 }
 
-func (e *full) impose(w window, f Face, inside, on water) {
-	face, discharge := f.cell(e.Grid).along(f.Axis, f.Side), on.depth*on.outward
-	*w.at(e.flux[f.Axis], face) = f.sign() * discharge
-	*w.at(e.normal[f.Axis][1-f.Side], face) = discharge*on.outward + Gravity/2*(on.depth-inside.depth)*(on.depth+inside.depth)
-	*w.at(e.transverse[f.Axis], face) = f.sign() * discharge * on.across
+func (e *full) impose(w *window, f Face, inside, on water) {
+	face, discharge := e.locate(f.Cell).along(f.Axis, f.Side), on.depth*on.outward
+	w.set(e.flux[f.Axis], face, f.sign()*discharge)
+	w.set(e.normal[f.Axis][1-f.Side], face, discharge*on.outward+Gravity/2*(on.depth-inside.depth)*(on.depth+inside.depth))
+	w.set(e.transverse[f.Axis], face, f.sign()*discharge*on.across)
 }

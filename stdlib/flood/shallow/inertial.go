@@ -8,51 +8,44 @@ import (
 
 // inertial is the local-inertial scheme of Bates et al. (2010) with the weighting of
 // de Almeida et al. (2012). Its discharges lie on the faces.
-type inertial struct {
-	*scheme
-	// pushed is a face's new discharge before friction, and flowDepth the depth over its sill.
-	pushed, flowDepth [2]plane
-}
-
-func newInertial(s *scheme) *inertial {
-	e := &inertial{scheme: s}
-	for axis := range s.Axes() {
-		e.pushed[axis], e.flowDepth[axis] = s.add(scratch), s.add(scratch)
-	}
-	return e
-}
+type inertial struct{ *scheme }
 
 func (e *inertial) fluxes() {
-	p := e.pass(2, 2)
 	for axis := range e.Axes() {
-		lower := here.along(axis, -1)
-		from, to := e.level(p, lower), e.level(p, here)
-		depth := sym.Sub(larger(from, to), larger(p.load(e.bed, lower), p.load(e.bed, here)))
-		neighbours := sym.Add(p.load(e.discharge[axis], lower), p.load(e.discharge[axis], here.along(axis, 1)))
-		old := sym.Add(sym.Scale(e.Theta, p.load(e.discharge[axis], here)), sym.Scale((1-e.Theta)/2, neighbours))
-		pushed := sym.Sub(old, sym.Mul(sym.Scale(Gravity, e.stepOver(p, axis)), sym.Mul(depth, sym.Sub(to, from))))
-		p.store(e.pushed[axis], sym.Where(isWet(depth), pushed, sym.Zero))
-		p.store(e.flowDepth[axis], moving(depth))
-	}
-	for axis := range e.Axes() {
-		e.resist(e.pass(1, 1+axis), axis)
+		e.flow(e.pass(1, 1+axis), axis)
 	}
 }
 
-// resist applies friction, and holds the flow at critical, beyond which these equations do not hold.
-func (e *inertial) resist(p *pass, axis int) {
+// flow finds the new discharge through each cell's lower face.
+func (e *inertial) flow(p *pass, axis int) {
 	lower, other := here.along(axis, -1), 1-axis
-	pushed, depth := [2]sym.Expr{p.load(e.pushed[axis], here)}, p.load(e.flowDepth[axis], here)
+	// Levels are taken from the lower cell's bed, so that high ground costs no digits.
+	step := sym.Sub(p.load(e.bed, here), p.load(e.bed, lower))
+	from, to := p.load(e.depth, lower), sym.Add(p.load(e.depth, here), step)
+	overSill := sym.Sub(larger(from, to), positive(step))
+	depth := moving(overSill)
+
+	old := p.load(e.discharge[axis], here)
+	size := sym.Abs(old)
 	if e.Axes() == 2 { // friction follows the whole speed, or water would run faster along diagonals
 		across := func(at shift) sym.Expr {
-			return sym.Add(p.load(e.pushed[other], at), p.load(e.pushed[other], at.along(other, 1)))
+			return sym.Add(p.load(e.discharge[other], at), p.load(e.discharge[other], at.along(other, 1)))
 		}
-		pushed[1] = sym.Scale(0.25, sym.Add(across(lower), across(here)))
+		size = e.magnitude([2]sym.Expr{old, sym.Scale(0.25, sym.Add(across(lower), across(here)))})
 	}
+	neighbours := sym.Add(p.load(e.discharge[axis], lower), p.load(e.discharge[axis], here.along(axis, 1)))
+	flux := sym.Add(sym.Scale(e.Theta, old), sym.Scale((1-e.Theta)/2, neighbours))
+	flux = sym.Sub(flux, sym.Mul(sym.Scale(Gravity, e.stepOver(p, axis)), sym.Mul(depth, sym.Sub(to, from))))
+
+	// Friction is implicit, by one step of Newton's method from the old discharge. The usual |old| new oscillates in thin water.
 	onFace := func(of parameter) sym.Expr { return mean(p.value(of, lower), p.value(of, here)) }
-	flux := sym.Mul(pushed[0], e.retained(p.scalar(stepLength), onFace(e.manning), onFace(e.width), depth, e.magnitude(pushed)))
-	critical := sym.Mul(sym.Scale(math.Sqrt(Gravity), sym.Square(depth)), sym.Pow(inverseSixthRoot(depth), sym.Const(3)))
-	p.store(e.flux[axis], larger(smaller(flux, critical), sym.Neg(critical)))
+	if drag, section := e.friction(p, p.scalar(stepLength), onFace(e.manning), onFace(e.width), depth); drag != sym.Zero {
+		drag = sym.Mul(drag, size)
+		flux = sym.Div(sym.Add(sym.Mul(flux, section), sym.Mul(drag, old)), sym.Add(section, sym.Scale(2, drag)))
+	}
+	// These equations do not hold beyond critical flow.
+	critical := sym.Where(isWet(overSill), sym.Mul(depth, celerity(depth)), sym.Zero)
+	p.store(e.flux[axis], larger(sym.Neg(critical), smaller(critical, flux)))
 }
 
 func (e *inertial) momentum(p *pass, depth, _ sym.Expr) (discharge, velocity [2]sym.Expr, motion sym.Expr) {
@@ -77,11 +70,11 @@ func (e *inertial) rate(depth, discharge float64) float64 {
 }
 
 // inside takes its velocity from the cell's opposite face.
-func (e *inertial) inside(w window, f Face) water {
-	cell := f.cell(e.Grid)
-	depth, opposite := *w.at(e.depth, cell), cell.along(f.Axis, 1-f.Side)
-	in := water{depth: depth, bed: *w.at(e.bed, cell)}
-	in.outward = subcritical(f.sign()**w.at(e.flux[f.Axis], opposite), depth)
+func (e *inertial) inside(w *window, f Face) water {
+	cell := e.locate(f.Cell)
+	depth, opposite := w.get(e.depth, cell), cell.along(f.Axis, 1-f.Side)
+	in := water{depth: depth, bed: w.get(e.bed, cell)}
+	in.outward = subcritical(f.sign()*w.get(e.flux[f.Axis], opposite), depth)
 	return in
 }
 
@@ -91,6 +84,6 @@ func subcritical(discharge, depth float64) float64 {
 	return max(-wave, min(wave, discharge/max(depth, Dry)))
 }
 
-func (e *inertial) impose(w window, f Face, _, on water) {
-	*w.at(e.flux[f.Axis], f.cell(e.Grid).along(f.Axis, f.Side)) = f.sign() * on.depth * on.outward
+func (e *inertial) impose(w *window, f Face, _, on water) {
+	w.set(e.flux[f.Axis], e.locate(f.Cell).along(f.Axis, f.Side), f.sign()*on.depth*on.outward)
 }

@@ -58,12 +58,15 @@ type layout struct {
 // plane is one value for each cell, or for the face on each cell's lower side.
 type plane struct{ base, index int }
 
+// next is a plane of the water at the end of the step.
+func (p plane) next() plane { return plane{after, p.index} }
+
 func newLayout(p *Problem) *layout {
 	// Tiles keep their intermediate values in the second-level cache.
 	cover, most := shift{p.Rows, p.Cols}, shift{32, 64}
 	l := &layout{haloRows: reach}
 	if p.Inertial {
-		most.cols = 128
+		most.cols = 240
 	}
 	if p.Axes() == 1 {
 		most.cols, l.haloRows = 1024, 0
@@ -91,8 +94,10 @@ func (l *layout) extent(base int) shift {
 	return shift{l.tile.rows * l.count.rows, l.tile.cols * l.count.cols}
 }
 
-// rowLength is an odd number of cache lines, or else the rows of a tile would compete for the same places in the cache.
-func (l *layout) rowLength(base int) int { return l.extent(base).cols + 2*kernel.Pad + overhang }
+// rowLength has a halo on each side, and an odd number of blocks, or else the rows of a tile would compete for the same places in the cache.
+func (l *layout) rowLength(base int) int {
+	return (l.extent(base).cols/kernel.Pad + 2 | 1) * kernel.Pad
+}
 
 func (l *layout) rowStride(base int) int {
 	if base == scratch {
@@ -125,6 +130,7 @@ type pass struct {
 	below, above int
 	loads        map[sym.Expr]place
 	stores       []store
+	estimates    []sym.Expr
 }
 
 type place struct {
@@ -159,10 +165,9 @@ func (p *pass) peak(to plane, value sym.Expr) {
 	p.stores = append(p.stores, store{at, sym.Max(p.read(at), value)})
 }
 
-func (l *layout) compile(passes []*pass) (*kernel.Kernel[float64], error) {
-	var steps []kernel.Step
+func (l *layout) steps(passes []*pass) (steps []kernel.Step) {
 	for _, p := range passes {
-		m, corner := kernel.Map{Rows: l.tile.rows, Cols: l.tile.cols, Loads: map[sym.Expr]kernel.Ref{}}, here
+		m, corner := kernel.Map{Rows: l.tile.rows, Cols: l.tile.cols, Loads: map[sym.Expr]kernel.Ref{}, Estimates: p.estimates}, here
 		if p.below+p.above > 0 {
 			m.Cols, corner.cols = m.Cols+2*overhang, -overhang
 		}
@@ -187,5 +192,5 @@ func (l *layout) compile(passes []*pass) (*kernel.Kernel[float64], error) {
 		}
 		steps = append(steps, m)
 	}
-	return kernel.Compile[float64](kernel.Options{FlushSubnormals: true}, steps...)
+	return steps
 }

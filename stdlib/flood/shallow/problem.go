@@ -16,8 +16,9 @@ const (
 	Gravity = 9.81
 	// Dry is the depth up to which water does not move.
 	Dry = 1e-7
-	// wall is the bed of a gap, and of the ground around the grid.
-	wall = 1e9
+	// wall is the bed of a gap, and of the ground around the grid. Where that lies beyond an Edge, its bed is outside instead.
+	wall    = 1e9
+	outside = 2 * wall
 )
 
 // Grid is a raster whose cells are numbered row by row.
@@ -37,6 +38,8 @@ func (g Grid) Axes() int {
 	}
 	return 2
 }
+
+func (g Grid) locate(cell int) shift { return shift{cell / g.Cols, cell % g.Cols} }
 
 func (g Grid) spacing(axis int) float64 { return [2]float64{g.DX, g.DY}[axis] }
 
@@ -60,6 +63,8 @@ type Problem struct {
 	// Inertial drops the advection of momentum. Theta is then the weight of a face's own discharge beside its neighbours'.
 	Inertial bool
 	Theta    float64
+	// Single keeps the grid in float32. Only the local-inertial scheme is written to bear it.
+	Single bool
 	// Courant is the step as a share of the longest stable one.
 	Courant float64
 

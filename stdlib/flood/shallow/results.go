@@ -1,22 +1,18 @@
 package shallow
 
-import (
-	"math"
-
-	"gonum.org/v1/gonum/floats"
-)
+import "math"
 
 // DepthIn is the depth in a cell.
-func (s *Simulation) DepthIn(cell int) float64 { return *s.in(s.depth, cell) }
+func (s *Simulation) DepthIn(cell int) float64 { return s.get(s.depth, s.locate(cell)) }
 
 // VelocityIn is the velocity along an axis at a cell's centre.
 func (s *Simulation) VelocityIn(cell, axis int) float64 {
-	depth, discharge := s.DepthIn(cell), *s.in(s.discharge[axis], cell)
+	depth, discharge := s.DepthIn(cell), s.get(s.discharge[axis], s.locate(cell))
 	switch {
 	case depth <= Dry:
 		return 0
 	case s.Inertial:
-		upper := s.memory[before][s.index(s.discharge[axis], Face{Cell: cell}.cell(s.Grid).along(axis, 1))]
+		upper := s.get(s.discharge[axis], s.locate(cell).along(axis, 1))
 		return subcritical((discharge+upper)/2, depth)
 	}
 	return discharge / depth
@@ -28,10 +24,10 @@ func (s *Simulation) SpeedIn(cell int) float64 {
 }
 
 // MaxDepthIn is the greatest depth that any step has left in a cell.
-func (s *Simulation) MaxDepthIn(cell int) float64 { return *s.in(s.maxDepth, cell) }
+func (s *Simulation) MaxDepthIn(cell int) float64 { return s.get(s.maxDepth, s.locate(cell)) }
 
 // MaxSpeedIn is the greatest speed likewise. It needs RecordSpeed.
-func (s *Simulation) MaxSpeedIn(cell int) float64 { return *s.in(s.maxSpeed, cell) }
+func (s *Simulation) MaxSpeedIn(cell int) float64 { return s.get(s.maxSpeed, s.locate(cell)) }
 
 // Balance is the volumes of water so far.
 type Balance struct {
@@ -57,13 +53,13 @@ func (s *Simulation) Balance() Balance {
 func (s *Simulation) integral(p plane) float64 {
 	var total Total
 	for row := range s.Rows {
-		values := s.row(p, row)
+		values := s.run(p, shift{row, 0}, s.Cols)
 		if len(s.Width) <= 1 {
-			total.add(floats.Sum(values) * s.Area(0))
+			total.add(values.sum() * s.Area(0))
 			continue
 		}
-		for col, value := range values {
-			total.add(value * s.Area(col))
+		for col := range s.Cols {
+			total.add(values.get(col) * s.Area(col))
 		}
 	}
 	return total.Sum

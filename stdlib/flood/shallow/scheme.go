@@ -16,8 +16,8 @@ type equations interface {
 	// rate is one over the longest stable step, from a tile's greatest depth and motion.
 	rate(depth, motion float64) float64
 	// inside is the water on the inner side of a face on an edge, and impose sets that face's fluxes from the water on it.
-	inside(w window, f Face) water
-	impose(w window, f Face, inside, on water)
+	inside(w *window, f Face) water
+	impose(w *window, f Face, inside, on water)
 }
 
 // scheme is the planes and passes of a step. This file has the part that the
@@ -86,7 +86,7 @@ func newScheme(p *Problem) *scheme {
 		s.infiltrated = s.add(records)
 	}
 	if p.Inertial {
-		s.equations = newInertial(s)
+		s.equations = &inertial{s}
 	} else {
 		s.equations = newFull(s)
 	}
@@ -99,9 +99,9 @@ func (s *scheme) pass(below, above int) *pass {
 	return p
 }
 
-// larger and smaller are quicker than sym.Max and sym.Min, which take care to pass on a NaN.
-func larger(a, b sym.Expr) sym.Expr  { return sym.Where(sym.Less(a, b), b, a) }
-func smaller(a, b sym.Expr) sym.Expr { return sym.Where(sym.Less(b, a), b, a) }
+// larger and smaller are quicker than sym.Max and sym.Min, since they pass on a NaN only from b.
+func larger(a, b sym.Expr) sym.Expr  { return sym.Where(sym.Less(b, a), a, b) }
+func smaller(a, b sym.Expr) sym.Expr { return sym.Where(sym.Less(a, b), a, b) }
 
 func positive(a sym.Expr) sym.Expr  { return sym.Max(sym.Zero, a) }
 func mean(a, b sym.Expr) sym.Expr   { return sym.Scale(0.5, sym.Add(a, b)) }
@@ -142,21 +142,28 @@ func (s *scheme) opening(p *pass, side int) sym.Expr {
 	return sym.Div(other, mean(other, p.value(s.width, here)))
 }
 
-// inverseSixthRoot gives all the powers of a depth that friction and waves need, by multiplication alone.
-func inverseSixthRoot(depth sym.Expr) sym.Expr { return sym.Pow(depth, sym.Const(-1.0/6)) }
+// sevenThirds is x^(7/3) to within 2e-5, far closer than Manning's n is ever known. An exact power would take most of a step.
+func (p *pass) sevenThirds(x sym.Expr) sym.Expr {
+	inverseRoot := sym.Pow(x, sym.Const(-1.0/3))
+	p.estimates = append(p.estimates, inverseRoot)
+	twoThirds := sym.Mul(x, inverseRoot)
+	// The miss would be 1 for the true root. The cubic is its power -2/3, through Chebyshev's nodes from 0.885 to 1.125.
+	miss, correction := sym.Mul(twoThirds, sym.Square(inverseRoot)), sym.Zero
+	for _, coefficient := range []float64{-0.490859828, 2.034597278, -3.263335575, 2.719586623} {
+		correction = sym.Add(sym.Mul(correction, miss), sym.Const(coefficient))
+	}
+	return sym.Mul(sym.Mul(x, sym.Square(twoThirds)), correction)
+}
 
-// retained is the share of a discharge that is left after a time of Manning friction, taken
-// implicitly: q + time g n² |q| q / (h R^(4/3)) = q0. However thin the water, it neither reverses nor oscillates.
-func (s *scheme) retained(time, manning, width, depth, discharge sym.Expr) sym.Expr {
-	drag := sym.Mul(sym.Scale(Gravity, sym.Square(manning)), time)
-	if drag == sym.Zero {
-		return sym.One
+// friction is Manning's law over a time, as q loses drag |q| q / section.
+func (s *scheme) friction(p *pass, time, manning, width, depth sym.Expr) (drag, section sym.Expr) {
+	drag = sym.Mul(sym.Scale(Gravity, sym.Square(manning)), time)
+	if s.Width == nil {
+		return drag, p.sevenThirds(depth)
 	}
-	drag = sym.Mul(drag, sym.Pow(inverseSixthRoot(depth), sym.Const(14)))
-	if s.Width != nil { // the banks add to the wetted perimeter
-		drag = sym.Mul(drag, sym.Pow(sym.Add(sym.One, sym.Div(sym.Scale(2, depth), width)), sym.Const(4.0/3)))
-	}
-	return sym.Div(sym.One, sym.Add(sym.Const(0.5), sym.Sqrt(sym.Add(sym.Const(0.25), sym.Mul(drag, discharge)))))
+	// The banks add to the wetted perimeter. The section is the depth times the hydraulic radius to the power 4/3.
+	perimeter := sym.Add(sym.One, sym.Div(sym.Scale(2, depth), width))
+	return drag, sym.Mul(perimeter, p.sevenThirds(sym.Div(depth, perimeter)))
 }
 
 // source is the rate at which rain and inflows raise the water.
@@ -223,12 +230,12 @@ func (s *scheme) update() {
 		p.store(s.infiltrated, sym.Add(p.load(s.infiltrated, here), soaked))
 		kept, depth = sym.Sub(sym.One, sym.Div(soaked, moving(depth))), sym.Sub(depth, soaked)
 	}
-	p.store(plane{after, s.depth.index}, depth)
+	p.store(s.depth.next(), depth)
 	p.store(s.maxDepth, larger(p.load(s.maxDepth, here), depth))
 	p.peak(s.peakDepth, depth)
 	discharge, velocity, motion := s.momentum(p, depth, kept)
 	for axis := range s.Axes() {
-		p.store(plane{after, s.discharge[axis].index}, discharge[axis])
+		p.store(s.discharge[axis].next(), discharge[axis])
 	}
 	p.peak(s.peakMotion, motion)
 	if s.RecordSpeed {

@@ -12,10 +12,10 @@ import (
 type Simulation struct {
 	*scheme
 	Progress
-	memory                [bases][]float64
-	findFluxes, useFluxes *kernel.Kernel[float64]
+	memory                [bases]Buffer
+	findFluxes, useFluxes program
 	pool                  *compute.Pool
-	scratches             [compute.MaxThreads][]float64
+	windows               [compute.MaxThreads]*window
 
 	tiles []tile
 	// busy lists the tiles that have work in this step.
@@ -51,13 +51,17 @@ type TileProgress struct {
 // Snapshot is all that a simulation needs to go on to the same bits.
 type Snapshot struct {
 	Progress
-	Water, Records []float64
+	Water, Records Buffer
 }
 
 // Bytes is the memory that a simulation takes. It needs the problem's fields only to be absent, uniform or longer.
 func (p *Problem) Bytes() float64 {
 	s := newScheme(p)
-	return 8 * float64(s.length(before)+s.length(after)+s.length(given)+s.length(records))
+	size := 8.0
+	if p.Single {
+		size = 4
+	}
+	return size * float64(s.length(before)+s.length(after)+s.length(given)+s.length(records))
 }
 
 // New starts a simulation, from a snapshot if there is one. It asks at each step how many threads it may use.
@@ -75,15 +79,15 @@ func New(p *Problem, from *Snapshot, threads func() int) (*Simulation, error) {
 		return nil, err
 	}
 	for base := range scratch {
-		s.memory[base] = kernel.Aligned[float64](s.length(base))
+		s.memory[base] = newBuffer(p.Single, s.length(base))
 	}
-	s.memory[scalars] = make([]float64, scalarCount)
+	s.memory[scalars] = newBuffer(p.Single, scalarCount)
 	s.layGround()
 	s.divide()
 	if from != nil {
 		s.Progress = from.Progress
-		copy(s.memory[before], from.Water)
-		copy(s.memory[records], from.Records)
+		s.memory[before].copyFrom(from.Water)
+		s.memory[records].copyFrom(from.Records)
 		return s, nil
 	}
 	s.layWater()
@@ -101,28 +105,31 @@ func (s *Simulation) Snapshot() *Snapshot {
 	return &Snapshot{s.Progress, s.memory[before], s.memory[records]}
 }
 
-func (s *Simulation) in(p plane, cell int) *float64 {
-	return &s.memory[p.base][s.index(p, shift{cell / s.Cols, cell % s.Cols})]
+func (s *Simulation) get(p plane, at shift) float64 { return s.memory[p.base].get(s.index(p, at)) }
+
+func (s *Simulation) set(p plane, at shift, value float64) {
+	s.memory[p.base].set(s.index(p, at), value)
 }
 
-func (s *Simulation) row(p plane, row int) []float64 {
-	return s.memory[p.base][s.index(p, shift{row, 0}):][:s.Cols]
+// run is some values along a row.
+func (s *Simulation) run(p plane, first shift, length int) Buffer {
+	return s.memory[p.base].part(s.index(p, first), length)
 }
 
 func (s *Simulation) fill(p plane, value func(cell int) float64) {
 	for row := range s.Rows {
-		values := s.row(p, row)
-		for col := range values {
-			values[col] = value(row*s.Cols + col)
+		values := s.run(p, shift{row, 0}, s.Cols)
+		for col := range s.Cols {
+			values.set(col, value(row*s.Cols+col))
 		}
 	}
 }
 
 func (s *Simulation) layGround() {
 	for row := -s.haloRows; row < s.extent(given).rows+s.haloRows; row++ {
-		beds := s.memory[given][s.index(s.bed, shift{row, -kernel.Pad}):][:s.rowLength(given)]
-		for i := range beds {
-			beds[i] = wall
+		beds := s.run(s.bed, shift{row, -kernel.Pad}, s.rowLength(given))
+		for i := range s.rowLength(given) {
+			beds.set(i, wall)
 		}
 	}
 	var area Total
@@ -158,12 +165,10 @@ func (s *Simulation) layGround() {
 
 // layWidths continues the channel beyond its ends, so that the last faces are as wide as their cells.
 func (s *Simulation) layWidths() {
-	widths := s.memory[given][s.index(s.width.plane, shift{0, -kernel.Pad}):][:s.rowLength(given)]
-	for i := range widths {
-		widths[i] = s.Width[min(max(i-kernel.Pad, 0), s.Cols-1)]
-	}
-	for i := 1; i < len(widths)-1; i++ {
-		s.crowding = max(s.crowding, widths[i-1]/(widths[i-1]+widths[i])+widths[i+1]/(widths[i+1]+widths[i]))
+	width := func(col int) float64 { return s.Width[min(max(col, 0), s.Cols-1)] }
+	for col := -kernel.Pad; col < s.rowLength(given)-kernel.Pad; col++ {
+		s.set(s.width.plane, shift{0, col}, width(col))
+		s.crowding = max(s.crowding, width(col-1)/(width(col-1)+width(col))+width(col+1)/(width(col+1)+width(col)))
 	}
 }
 

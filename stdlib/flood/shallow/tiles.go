@@ -3,9 +3,6 @@ package shallow
 import (
 	"fmt"
 	"math"
-	"slices"
-
-	"github.com/thalweg/thalweg/stdlib/compute/kernel"
 )
 
 const (
@@ -26,18 +23,36 @@ type tile struct {
 	rested int
 }
 
-// window is the memory as one tile sees it, by the grid's rows and columns.
+// window is the memory as one thread sees it, by the grid's rows and columns, while it works on a tile.
 type window struct {
-	*Simulation
+	*layout
 	corner  shift
-	scratch []float64
+	memory  [bases]Buffer
+	origins [bases]int
 }
 
-func (w window) at(p plane, cell shift) *float64 {
-	if p.base == scratch {
-		return &w.scratch[w.index(p, shift{cell.rows - w.corner.rows, cell.cols - w.corner.cols})]
+func (w *window) place(p plane, cell shift) int {
+	return w.origins[p.base] + w.index(p, shift{cell.rows - w.corner.rows, cell.cols - w.corner.cols})
+}
+
+func (w *window) get(p plane, cell shift) float64 { return w.memory[p.base].get(w.place(p, cell)) }
+
+func (w *window) set(p plane, cell shift, value float64) {
+	w.memory[p.base].set(w.place(p, cell), value)
+}
+
+// open points a thread's window at a tile.
+func (s *Simulation) open(thread int, corner shift) *window {
+	if s.windows[thread] == nil {
+		s.windows[thread] = &window{layout: s.layout}
+		s.windows[thread].memory[scratch] = newBuffer(s.Single, s.length(scratch))
 	}
-	return &w.memory[p.base][w.index(p, cell)]
+	w := s.windows[thread]
+	w.corner, w.memory[scalars] = corner, s.memory[scalars]
+	for base := range scratch {
+		w.memory[base], w.origins[base] = s.memory[base], s.origin(base, corner)
+	}
+	return w
 }
 
 func (l *layout) tileOf(cell shift) int {
@@ -53,7 +68,7 @@ func (s *Simulation) divide() {
 	}
 	for _, inflow := range s.Inflows {
 		for _, cell := range inflow.Cells {
-			s.tiles[s.tileOf(Face{Cell: cell}.cell(s.Grid))].fed = true
+			s.tiles[s.tileOf(s.locate(cell))].fed = true
 		}
 	}
 	for i := range s.Edges {
@@ -61,7 +76,8 @@ func (s *Simulation) divide() {
 		ports := make([]port, len(edge.Faces))
 		for j, f := range edge.Faces {
 			ports[j] = port{Face: f, edge: edge}
-			cell := f.cell(s.Grid)
+			cell := s.locate(f.Cell)
+			s.set(s.bed, cell.along(f.Axis, 2*f.Side-1), outside)
 			for _, near := range []shift{cell, cell.along(0, -1), cell.along(0, 1), cell.along(1, -1), cell.along(1, 1)} {
 				if t := &s.tiles[s.tileOf(near)]; len(t.ports) == 0 || t.ports[len(t.ports)-1] != &ports[j] {
 					t.ports, t.fed = append(t.ports, &ports[j]), t.fed || edge.Kind == Level || edge.Kind == Discharge
@@ -110,7 +126,7 @@ func (s *Simulation) isApproached(i int) bool {
 				continue
 			}
 			for j := range size[1-axis] {
-				if s.memory[before][s.index(s.depth, first.along(1-axis, j))] > damp {
+				if s.get(s.depth, first.along(1-axis, j)) > damp {
 					return true
 				}
 			}
@@ -124,49 +140,42 @@ func (s *Simulation) rest(i int) {
 	s.Tiles[i].Outflow = 0
 	for row := range s.tile.rows {
 		first := s.tiles[i].corner.along(1, row)
-		at := s.index(s.depth, first)
-		copy(s.memory[after][at:][:s.tile.cols], s.memory[before][at:])
+		s.run(s.depth.next(), first, s.tile.cols).copyFrom(s.run(s.depth, first, s.tile.cols))
 		for axis := range s.Axes() {
-			clear(s.memory[after][s.index(s.discharge[axis], first):][:s.tile.cols])
+			s.run(s.discharge[axis].next(), first, s.tile.cols).clear()
 		}
 	}
 }
 
 func (s *Simulation) advance(thread, i int) {
-	if s.scratches[thread] == nil {
-		s.scratches[thread] = kernel.Aligned[float64](s.length(scratch))
-	}
 	t, reached := &s.tiles[i], &s.Tiles[i]
-	w, memory := window{s, t.corner, s.scratches[thread]}, s.memory
-	for base := range scratch {
-		memory[base] = memory[base][s.origin(base, t.corner):]
-	}
-	memory[scratch] = w.scratch
-	depths, motions := w.scratch[s.index(s.peakDepth, here):][:s.tile.cols], w.scratch[s.index(s.peakMotion, here):][:s.tile.cols]
-	clear(depths)
-	clear(motions)
+	w := s.open(thread, t.corner)
+	peaks := func(p plane) Buffer { return w.memory[scratch].part(s.index(p, here), s.tile.cols) }
+	peaks(s.peakDepth).clear()
+	peaks(s.peakMotion).clear()
 
-	s.findFluxes.Run(memory[:]...)
+	s.findFluxes(&w.memory, &w.origins)
 	for _, at := range t.ports {
 		inside := s.inside(w, at.Face)
 		s.impose(w, at.Face, inside, s.onFace(at, inside))
 	}
-	s.useFluxes.Run(memory[:]...)
+	s.useFluxes(&w.memory, &w.origins)
 
-	reached.Depth = slices.Max(depths)
-	reached.Rate, reached.Outflow = s.rate(reached.Depth, slices.Max(motions)), 0
+	reached.Depth = peaks(s.peakDepth).greatest()
+	reached.Rate, reached.Outflow = s.rate(reached.Depth, peaks(s.peakMotion).greatest()), 0
+	step := w.memory[scalars].get(stepLength)
 	for _, at := range t.ports {
-		cell := at.cell(s.Grid)
+		cell := s.locate(at.Cell)
 		if s.tileOf(cell) != i {
 			continue
 		}
-		discharge := at.sign() * *w.at(s.flux[at.Axis], cell.along(at.Axis, at.Side)) * s.faceWidth(at.Face)
+		discharge := at.sign() * w.get(s.flux[at.Axis], cell.along(at.Axis, at.Side)) * s.faceWidth(at.Face)
 		if discharge > 0 {
-			discharge *= *w.at(s.supply, cell)
+			discharge *= w.get(s.supply, cell)
 			reached.Outflow += discharge
-			reached.Left.add(discharge * memory[scalars][stepLength])
+			reached.Left.add(discharge * step)
 		} else {
-			reached.Entered.add(-discharge * memory[scalars][stepLength])
+			reached.Entered.add(-discharge * step)
 		}
 	}
 }
