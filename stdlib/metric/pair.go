@@ -1,12 +1,14 @@
 package metric
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/period"
 	"github.com/thalweg/thalweg/stdlib/pointwise"
 )
 
@@ -134,10 +136,9 @@ func selectAt(side *plugins.Dataset, dimension, single *plugins.Variable) (*plug
 
 // Compared lists the values where there is an observation inside the prediction's domain, among the positions from first up to end.
 func (p *Pair) Compared(first, end int) (predicted, observed []float64, err error) {
-	masked := p.Predicted.Attrs[pointwise.GapsAttr] != ""
 	for at := first; at < end; at++ {
 		prediction, observation := p.Predicted.Values[at], p.Observed.Values[at]
-		if math.IsNaN(observation) || masked && math.IsNaN(prediction) {
+		if p.skips(at) {
 			continue
 		}
 		for _, v := range []*plugins.Variable{p.Predicted, p.Observed} {
@@ -148,4 +149,44 @@ func (p *Pair) Compared(first, end int) (predicted, observed []float64, err erro
 		predicted, observed = append(predicted, prediction), append(observed, observation)
 	}
 	return predicted, observed, nil
+}
+
+func (p *Pair) skips(at int) bool {
+	return math.IsNaN(p.Observed.Values[at]) || math.IsNaN(p.Predicted.Values[at]) && p.Predicted.Attrs[pointwise.GapsAttr] != ""
+}
+
+// clock is the coordinate that orders a dimension, or nil.
+func (p *Pair) clock(dim string) *plugins.Variable {
+	for _, v := range []*plugins.Variable{period.Time(p.Coordinates), p.Coordinates.Variable(dim)} {
+		if v != nil && !v.IsText && slices.Equal(v.Dims, []string{dim}) {
+			return v
+		}
+	}
+	return nil
+}
+
+// inOrder sorts the pair along a dimension.
+func (p *Pair) inOrder(dim string) *Pair {
+	clock := p.clock(dim)
+	if clock == nil || slices.IsSorted(clock.Values) {
+		return p
+	}
+	order := plugins.Positions(clock.Size())
+	slices.SortFunc(order, func(a, b int) int { return cmp.Compare(clock.Values[a], clock.Values[b]) })
+	return &Pair{p.Predicted.Take(dim, order), p.Observed.Take(dim, order), p.Coordinates.Take(dim, order)}
+}
+
+// times are those of what Compared lists for one series along the last dimension.
+func (p *Pair) times(first, end int) (times []float64, dates bool) {
+	clock := p.clock(p.Observed.Dims[len(p.Observed.Dims)-1])
+	for at := first; at < end; at++ {
+		switch {
+		case p.skips(at):
+		case clock == nil:
+			times = append(times, float64(at))
+		default:
+			times = append(times, clock.Values[at-first])
+		}
+	}
+	return times, clock != nil && clock.IsDate()
 }

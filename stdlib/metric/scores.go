@@ -11,19 +11,26 @@ import (
 
 // Types lists the metrics.
 func Types() []plugins.Type {
-	return []plugins.Type{
-		Score{"relative_l2", "The norm of the error over the norm of the observations.", func(p, o []float64) float64 {
+	var types []plugins.Type
+	for _, score := range Scores() {
+		types = append(types, score)
+	}
+	return types
+}
+
+// Scores are the built-in metrics.
+func Scores() []Score {
+	return append([]Score{
+		{Name: "relative_l2", Doc: "The norm of the error over the norm of the observations.", Of: func(p, o []float64) float64 {
 			return floats.Distance(p, o, 2) / floats.Norm(o, 2)
 		}},
-		Score{"mse", "The mean squared error.", meanSquare},
-		Score{"rmse", "The root of the mean squared error.", func(p, o []float64) float64 { return math.Sqrt(meanSquare(p, o)) }},
-		Score{"mae", "The mean absolute error.", func(p, o []float64) float64 { return floats.Distance(p, o, 1) / float64(len(o)) }},
-		Score{"max_error", "The largest absolute error.", func(p, o []float64) float64 { return floats.Distance(p, o, math.Inf(1)) }},
-		Score{"bias", "The mean of predicted minus observed.", func(p, o []float64) float64 { return stat.Mean(p, nil) - stat.Mean(o, nil) }},
-		Score{"r2", "One minus the mean squared error over the variance of the observations.", func(p, o []float64) float64 {
-			return 1 - meanSquare(p, o)/stat.PopVariance(o, nil)
-		}},
-	}
+		{Name: "mse", Doc: "The mean squared error.", Of: meanSquare},
+		{Name: "rmse", Doc: "The root of the mean squared error.", Of: func(p, o []float64) float64 { return math.Sqrt(meanSquare(p, o)) }},
+		{Name: "mae", Doc: "The mean absolute error.", Of: func(p, o []float64) float64 { return floats.Distance(p, o, 1) / float64(len(o)) }},
+		{Name: "max_error", Doc: "The largest absolute error.", Of: func(p, o []float64) float64 { return floats.Distance(p, o, math.Inf(1)) }},
+		{Name: "bias", Doc: "The mean of predicted minus observed.", Of: func(p, o []float64) float64 { return stat.Mean(p, nil) - stat.Mean(o, nil) }},
+		{Name: "r2", Doc: "One minus the mean squared error over the variance of the observations.", Of: efficiency},
+	}, hydrological()...)
 }
 
 func meanSquare(predicted, observed []float64) float64 {

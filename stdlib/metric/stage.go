@@ -12,6 +12,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/period"
 )
 
 // Score is a type of metric block.
@@ -19,34 +20,60 @@ type Score struct {
 	Name, Doc string
 	// Of scores values that have no gaps. It is not finite where the score is undefined.
 	Of func(predicted, observed []float64) float64
+	// AlongTime marks a score that means something only for one series. Of several, its value is their median.
+	AlongTime bool
+	// timed takes the place of Of in a score that needs the times, which increase.
+	timed func(times []float64, dates bool, predicted, observed []float64) float64
 }
 
 // Schema implements plugins.Type.
 func (s Score) Schema() *dsl.Schema {
+	over := "Score along these dimensions only, giving `values`, `mean` and `median` besides `value` and `count`."
+	if s.AlongTime {
+		over = "The dimension along which each series runs, by default time. Each series is scored alone, giving `values`, `mean` and `median`, and `value` is their median."
+	}
 	return &dsl.Schema{Kind: "metric", Type: s.Name, Doc: s.Doc, Attributes: []dsl.Attribute{
 		{Name: "predicted", Type: dsl.Variable, Required: true, Doc: "The prediction."},
 		{Name: "observed", Type: dsl.Variable, Required: true, Doc: "What it is compared with. Gaps are skipped."},
-		{Name: "over", Type: dsl.ListOf(dsl.String), Doc: "Score along these dimensions only, giving `values`, `mean` and `median` besides `value` and `count`."},
+		{Name: "over", Type: dsl.ListOf(dsl.String), Doc: over},
 	}}
 }
 
 // Describe implements plugins.Type.
-func (Score) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
+func (s Score) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
 	description := &plugins.Description{Values: []string{"value", "count"}}
-	if request.Settings.Has("over") {
+	if request.Settings.Has("over") || s.AlongTime {
 		description.Values = append(description.Values, "values", "mean", "median")
 	}
 	dims, err := CheckPair(request)
 	if err != nil {
 		return description, err
 	}
-	var errs []error
-	for _, dim := range request.Settings.Texts("over") {
+	over, err := s.over(request.Settings, dims, request.Dataset(request.Settings.Ref("predicted"), request.Settings.Ref("observed")))
+	if s.AlongTime && err == nil && len(dims) > 1 {
+		description.Chosen = []string{"value = the median of the scores along " + over[0]}
+	}
+	errs := []error{err}
+	for _, dim := range over {
 		if !slices.Contains(dims, dim) {
 			errs = append(errs, dsl.NoSuch("over", "the comparison", "dimension", dim, dims))
 		}
 	}
 	return description, errors.Join(errs...)
+}
+
+// over gives the dimensions to score along, or nil for all at once.
+func (s Score) over(settings *dsl.Settings, dims []string, coordinates *plugins.Dataset) ([]string, error) {
+	over, time := settings.Texts("over"), period.Time(coordinates)
+	switch {
+	case !s.AlongTime || len(over) == 1:
+		return over, nil
+	case len(over) == 0 && time != nil && slices.Contains(dims, time.Dims[0]):
+		return time.Dims, nil
+	case len(over) == 0 && len(dims) == 1:
+		return dims, nil
+	}
+	return nil, dsl.Errorf("over", "%s scores one series at a time. Name the one dimension of %v along which they run", s.Name, dims)
 }
 
 // Run implements plugins.Stage.
@@ -55,7 +82,15 @@ func (s Score) Run(_ context.Context, request plugins.RunRequest) (*plugins.Resu
 	if err != nil {
 		return nil, err
 	}
-	value, count, err := s.within(pair, 0, len(pair.Observed.Values))
+	over, err := s.over(request.Settings, pair.Observed.Dims, pair.Coordinates)
+	if err != nil {
+		return nil, err
+	}
+	whole := s
+	if s.AlongTime {
+		whole = Score{Of: func(_, _ []float64) float64 { return 0 }} // only counts and checks: the series give the value
+	}
+	value, count, err := whole.within(pair, 0, len(pair.Observed.Values))
 	switch {
 	case err != nil:
 		return nil, err
@@ -64,12 +99,17 @@ func (s Score) Run(_ context.Context, request plugins.RunRequest) (*plugins.Resu
 	case math.IsNaN(value):
 		return nil, fmt.Errorf("%s is undefined for these observations, which are all zero or all alike", s.Name)
 	}
-	result := &plugins.Result{Values: map[string]any{"value": value, "count": float64(count)},
-		Summary: fmt.Sprintf("%s %.6g over %d values", s.Name, value, count)}
-	if request.Settings.Has("over") {
-		err = s.byGroup(pair, request.Settings.Texts("over"), result)
+	result := &plugins.Result{Values: map[string]any{"value": value, "count": float64(count)}}
+	if request.Settings.Has("over") || s.AlongTime {
+		if err = s.byGroup(pair, over, result); err != nil {
+			return nil, err
+		}
 	}
-	return result, err
+	if s.AlongTime {
+		result.Values["value"] = result.Values["median"]
+	}
+	result.Summary = fmt.Sprintf("%s %.6g over %d values%s", s.Name, result.Values["value"], count, result.Summary)
+	return result, nil
 }
 
 // within scores a stretch of the pair. The score is NaN if it has none.
@@ -78,7 +118,13 @@ func (s Score) within(pair *Pair, first, end int) (value float64, count int, err
 	if len(observed) == 0 {
 		return math.NaN(), 0, err
 	}
-	if value = s.Of(predicted, observed); math.IsInf(value, 0) {
+	if s.timed == nil {
+		value = s.Of(predicted, observed)
+	} else {
+		times, dates := pair.times(first, end)
+		value = s.timed(times, dates, predicted, observed)
+	}
+	if math.IsInf(value, 0) {
 		value = math.NaN()
 	}
 	return value, len(observed), nil
@@ -96,6 +142,9 @@ func (s Score) byGroup(pair *Pair, over []string, result *plugins.Result) error 
 	}
 	dims, shape := plugins.Dims(&groups, &inner)
 	pair = &Pair{pair.Predicted.Broadcast(dims, shape), pair.Observed.Broadcast(dims, shape), pair.Coordinates}
+	if s.timed != nil {
+		pair = pair.inOrder(over[0])
+	}
 	var scores []float64
 	values, size := make([]any, groups.Size()), inner.Size()
 	for i := range values {
@@ -113,6 +162,9 @@ func (s Score) byGroup(pair *Pair, over []string, result *plugins.Result) error 
 	slices.Sort(scores)
 	mean, median := stat.Mean(scores, nil), (scores[(len(scores)-1)/2]+scores[len(scores)/2])/2
 	result.Values["values"], result.Values["mean"], result.Values["median"] = labelled(values, &groups, pair.Coordinates), mean, median
+	if len(groups.Dims) == 0 {
+		return nil
+	}
 	result.Summary += fmt.Sprintf("; mean %.6g and median %.6g of %d scores", mean, median, len(scores))
 	if missing := len(values) - len(scores); missing > 0 {
 		result.Summary += fmt.Sprintf(", leaving out %d that are undefined", missing)
