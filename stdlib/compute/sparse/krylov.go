@@ -12,8 +12,8 @@ type preconditioner interface {
 	apply(z, r []float64)
 }
 
-// dot adds in four fixed lanes. Library routines choose their order by the alignment of memory.
-func dot(x, y []float64) float64 {
+// Dot is an inner product that always adds in the same order. Library routines choose theirs by the alignment of memory.
+func Dot(x, y []float64) float64 {
 	var a, b, c, d float64
 	y = y[:len(x)]
 	i := 0
@@ -28,7 +28,7 @@ func dot(x, y []float64) float64 {
 }
 
 func (s *system) dot(x, y []float64) float64 {
-	return total(s.pool, s.N, func(from, to int) float64 { return dot(x[from:to], y[from:to]) })
+	return total(s.pool, s.N, func(from, to int) float64 { return Dot(x[from:to], y[from:to]) })
 }
 
 // iteration is one run of a Krylov method, which adds to x the correction that the residual r asks for, and spoils r.
@@ -61,7 +61,7 @@ func (it *iteration) conjugateGradients(ctx context.Context) (converged bool) {
 		each(it.pool, it.N, func(from, to int) { floats.AddScaledTo(p[from:to], z[from:to], energy/previous, p[from:to]) })
 		curvature := total(it.pool, it.N, func(from, to int) float64 {
 			it.multiply(z, p, from, to)
-			return dot(z[from:to], p[from:to])
+			return Dot(z[from:to], p[from:to])
 		})
 		if it.count++; !(energy > 0 && curvature > 0) {
 			return false
@@ -70,7 +70,7 @@ func (it *iteration) conjugateGradients(ctx context.Context) (converged bool) {
 		norm := math.Sqrt(total(it.pool, it.N, func(from, to int) float64 {
 			floats.AddScaled(x[from:to], step, p[from:to])
 			floats.AddScaled(r[from:to], -step, z[from:to])
-			return dot(r[from:to], r[from:to])
+			return Dot(r[from:to], r[from:to])
 		}))
 		previous, least = energy, min(least, norm)
 		if norm <= it.goal || it.hopeless(ctx, least) {
@@ -125,7 +125,7 @@ func (it *iteration) gmres(ctx context.Context, directions int) (converged bool)
 		norm = math.Sqrt(total(it.pool, it.N, func(from, to int) float64 {
 			it.multiply(next, z, from, to)
 			floats.Sub(it.r[from:to], next[from:to])
-			return dot(it.r[from:to], it.r[from:to])
+			return Dot(it.r[from:to], it.r[from:to])
 		}))
 	}
 }
@@ -141,7 +141,7 @@ func (it *iteration) orthogonalise(w, z []float64, basis func(int) []float64, co
 			} else {
 				floats.AddScaled(w[from:to], -parts[j-1], basis(j - 1)[from:to])
 			}
-			return dot(w[from:to], along[from:to])
+			return Dot(w[from:to], along[from:to])
 		})
 	}
 	parts[count] = math.Sqrt(parts[count])

@@ -228,7 +228,7 @@ func (s *Solver) substitute(x []float64, norm float64) bool {
 	squares := total(s.pool, s.N, func(from, to int) float64 {
 		s.multiply(left, z, from, to)
 		floats.Sub(left[from:to], s.r[from:to])
-		return dot(left[from:to], left[from:to])
+		return Dot(left[from:to], left[from:to])
 	})
 	if !(math.Sqrt(squares) < 1e-3*norm) {
 		return false
