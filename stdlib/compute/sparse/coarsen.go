@@ -25,7 +25,7 @@ type coarsener struct {
 	strong  []bool
 	fate    []int32
 	scratch [compute.MaxThreads]*scratch
-	pieces  []piece
+	spare   piece
 }
 
 // scratch is the working memory of one thread.
@@ -63,14 +63,19 @@ func (c *coarsener) coarsen(l *level) *level {
 	}
 	l.prolong = c.assemble(l.N, count, c.interpolate)
 	l.restrict = l.prolong.transposed(count)
-	a := c.assemble(count, count, c.project)
+	next := c.next(c.assemble(count, count, c.project))
+	next.field = field
+	return next
+}
+
+func (c *coarsener) next(a *Matrix) *level {
 	diagonal, err := a.diagonals(c.pool)
 	if err != nil {
 		panic(err) // a coarse unknown interpolates itself, which gives it a diagonal
 	}
-	next := newLevel(c.pool, a, diagonal)
-	next.field = field
-	return next
+	l := newLevel(c.pool, a, diagonal)
+	l.x, l.b = make([]float64, l.N), make([]float64, l.N)
+	return l
 }
 
 func (l *level) sameField(i int, j int32) bool { return l.field == nil || l.field[i] == l.field[j] }

@@ -1,6 +1,8 @@
 package sparse
 
-import "math"
+import (
+	"math"
+)
 
 // accumulator sums a sparse row.
 type accumulator struct {
@@ -55,14 +57,13 @@ type piece struct {
 func (c *coarsener) assemble(rows, width int, row func(s *scratch, i int) ([]int32, []float64)) *Matrix {
 	m := &Matrix{N: rows, RowStart: make([]int32, rows+1)}
 	count := min(64, rows/512+1)
-	for len(c.pieces) < count {
-		c.pieces = append(c.pieces, piece{})
-	}
+	// Each piece starts in its own part of one array, and moves out if it outgrows that.
+	room, pieces := len(c.Cols)/count+1, make([]piece, count)
+	c.spare = piece{sized(c.spare.cols, count*room), sized(c.spare.values, count*room)}
 	c.pool.Do(count, func(thread, index int) {
-		s, p := c.scratchOf(thread), c.pieces[index]
+		s, start := c.scratchOf(thread), index*room
+		p := piece{c.spare.cols[start : start : start+room], c.spare.values[start : start : start+room]}
 		s.first.slot, s.second.slot = sized(s.first.slot, c.N), sized(s.second.slot, width)
-		room := 5 * (c.N/count + 1)
-		p.cols, p.values = sized(p.cols, room)[:0], sized(p.values, room)[:0]
 		for i, end := index*rows/count, (index+1)*rows/count; i < end; i++ {
 			cols, values := row(s, i)
 			for k, j := range cols {
@@ -70,16 +71,13 @@ func (c *coarsener) assemble(rows, width int, row func(s *scratch, i int) ([]int
 			}
 			m.RowStart[i+1] = int32(len(cols))
 		}
-		c.pieces[index] = p
+		pieces[index] = p
 	})
-	for i := range rows {
-		m.RowStart[i+1] += m.RowStart[i]
-	}
-	m.Cols, m.Values = make([]int32, m.RowStart[rows]), make([]float64, m.RowStart[rows])
+	m.allocate()
 	c.pool.Do(count, func(_, index int) {
 		start := m.RowStart[index*rows/count]
-		copy(m.Cols[start:], c.pieces[index].cols)
-		copy(m.Values[start:], c.pieces[index].values)
+		copy(m.Cols[start:], pieces[index].cols)
+		copy(m.Values[start:], pieces[index].values)
 	})
 	return m
 }
@@ -89,8 +87,13 @@ func (c *coarsener) project(s *scratch, i int) ([]int32, []float64) {
 	cols, values := c.restrict.row(i)
 	s.first.addRows(c.Matrix, cols, values)
 	cols, values = s.first.take()
-	s.second.addRows(c.prolong, cols, values)
-	cols, values = s.second.take()
+	return s.second.product(cols, values, c.prolong)
+}
+
+// product multiplies a sparse row by a matrix, and sorts the result.
+func (a *accumulator) product(cols []int32, values []float64, m *Matrix) ([]int32, []float64) {
+	a.addRows(m, cols, values)
+	cols, values = a.take()
 	for k := 1; k < len(cols); k++ {
 		j, v, place := cols[k], values[k], k
 		for ; place > 0 && cols[place-1] > j; place-- {

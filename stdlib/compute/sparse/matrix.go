@@ -42,6 +42,14 @@ func (m *Matrix) transposed(width int) *Matrix {
 	return t
 }
 
+// allocate makes room for rows whose lengths have been put where their ends belong.
+func (m *Matrix) allocate() {
+	for i := range m.N {
+		m.RowStart[i+1] += m.RowStart[i]
+	}
+	m.Cols, m.Values = make([]int32, m.RowStart[m.N]), make([]float64, m.RowStart[m.N])
+}
+
 func (m *Matrix) row(i int) ([]int32, []float64) {
 	from, to := m.RowStart[i], m.RowStart[i+1]
 	cols := m.Cols[from:to]
@@ -87,7 +95,9 @@ func (m *Matrix) diagonals(pool *compute.Pool) ([]int32, error) {
 	return places, nil
 }
 
-// multiply sets some rows of y to those of the matrix times x.
+// multiply sets some rows of y to those of the matrix times x. Inlined, its loop would run short of registers.
+//
+//go:noinline
 func (m *Matrix) multiply(y, x []float64, from, to int) {
 	cols, values := m.Cols, m.Values[:len(m.Cols)]
 	k := int(m.RowStart[from])

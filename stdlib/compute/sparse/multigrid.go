@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/thalweg/thalweg/stdlib/compute"
 )
 
@@ -23,6 +25,8 @@ type level struct {
 	inverses []float64
 	// slabs is how many runs of rows are swept and coarsened independently. It depends on the matrix alone.
 	slabs int
+	// exact marks a level whose fine unknowns are eliminated. Its inverses are zero at the others.
+	exact bool
 	// field says which field each unknown belongs to, if there are several.
 	field             []uint16
 	prolong, restrict *Matrix
@@ -45,11 +49,13 @@ func newHierarchy(ctx context.Context, s *system, coarsen bool) *hierarchy {
 		}
 	}
 	c := &coarsener{pool: s.pool}
+	if reduced := c.reduce(l); reduced != nil {
+		l, h.levels = reduced, append(h.levels, reduced)
+	}
 	for l.N > fewUnknowns {
 		if l = c.coarsen(l); l == nil || ctx.Err() != nil {
 			return h
 		}
-		l.x, l.b = make([]float64, l.N), make([]float64, l.N)
 		h.levels = append(h.levels, l)
 	}
 	h.bottom = newBand(l.Matrix, l.N)
@@ -58,7 +64,7 @@ func newHierarchy(ctx context.Context, s *system, coarsen bool) *hierarchy {
 }
 
 func newLevel(pool *compute.Pool, a *Matrix, diagonal []int32) *level {
-	l := &level{Matrix: a, pool: pool, diagonal: diagonal, inverses: make([]float64, a.N), rough: make([]float64, a.N), slabs: 1}
+	l := &level{Matrix: a, pool: pool, diagonal: diagonal, inverses: make([]float64, a.N), slabs: 1}
 	l.invertDiagonal()
 	// A slab must be many layers of cells thick, or too much of it is edge.
 	var reaches []int
@@ -92,20 +98,34 @@ func (h *hierarchy) cycle(depth int, x, b []float64) {
 		h.bottom.apply(x, b)
 		return
 	}
+	if l.exact {
+		h.descend(depth, b)
+		each(h.pool, l.N, func(from, to int) {
+			l.prolong.multiply(x, h.levels[depth+1].x, from, to)
+			for i := from; i < to; i++ {
+				x[i] += l.inverses[i] * b[i]
+			}
+		})
+		return
+	}
+	l.rough = sized(l.rough, l.N)
 	l.eachSlab(func(_, from, to int) { l.sweepForwards(l.rough, b, from, to) })
 	if !last {
-		next := h.levels[depth+1]
 		l.eachSlab(func(_, from, to int) { l.leftBySweep(x, l.rough, from, to) })
-		each(h.pool, next.N, func(from, to int) { l.restrict.multiply(next.b, x, from, to) })
-		h.cycle(depth+1, next.x, next.b)
+		h.descend(depth, x)
 		each(h.pool, l.N, func(from, to int) {
-			l.prolong.multiply(x, next.x, from, to)
-			for i, v := range x[from:to] {
-				l.rough[from+i] += v
-			}
+			l.prolong.multiply(x, h.levels[depth+1].x, from, to)
+			floats.Add(l.rough[from:to], x[from:to])
 		})
 	}
 	l.eachSlab(func(_, from, to int) { l.sweepBackwards(x, l.rough, b, from, to) })
+}
+
+// descend solves for a residual on the next level.
+func (h *hierarchy) descend(depth int, r []float64) {
+	l, next := h.levels[depth], h.levels[depth+1]
+	each(h.pool, next.N, func(from, to int) { l.restrict.multiply(next.b, r, from, to) })
+	h.cycle(depth+1, next.x, next.b)
 }
 
 // sweepForwards relaxes a slab from a guess of zero, so that only the entries before the diagonal count.

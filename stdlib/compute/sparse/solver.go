@@ -89,7 +89,7 @@ func (s *Solver) Update(a *Matrix) error {
 	if next != s.method || s.drift > tolerableDrift || s.drift > 0 && next <= relaxation {
 		s.method, s.inverse = next, nil
 	}
-	if h, ok := s.inverse.(*hierarchy); ok {
+	if h, ok := s.inverse.(*hierarchy); ok && !h.levels[0].exact {
 		h.levels[0].invertDiagonal()
 	}
 	return nil
