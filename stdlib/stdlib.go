@@ -14,6 +14,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/flood"
 	"github.com/thalweg/thalweg/stdlib/grid"
 	"github.com/thalweg/thalweg/stdlib/metric"
+	"github.com/thalweg/thalweg/stdlib/navierstokes"
 	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/pinn"
 	"github.com/thalweg/thalweg/stdlib/plot"
@@ -38,6 +39,7 @@ func Types() []plugins.Type {
 		export.Stage{},
 		finitevolume.Stage{},
 		solution.Type{},
+		navierstokes.Stage{},
 		nn.MLP{},
 		pinn.Stage{},
 		predict.Stage{},
