@@ -71,3 +71,17 @@ func TestRefusals(t *testing.T) {
 		}
 	}
 }
+
+func TestRowsAtOtherPlacesAreNotPaired(t *testing.T) {
+	table := func(isCoordinate bool, x ...float64) *plugins.Dataset {
+		place := plugins.NewVariable("x", []string{"row"}, []int{2}, x)
+		place.Coordinate = isCoordinate
+		return plugins.NewDataset(place, plugins.NewVariable("u", place.Dims, place.Shape, x))
+	}
+	if got, err := score(t, "mae", table(true, 1, 2), table(false, 1, 2)); err != nil || got["value"] != 0.0 {
+		t.Errorf("the same rows gave %v (%v)", got, err)
+	}
+	if got, err := score(t, "mae", table(true, 1, 2), table(false, 2, 1)); err == nil || !strings.Contains(err.Error(), "different points") {
+		t.Errorf("swapped rows gave %v (%v)", got, err)
+	}
+}

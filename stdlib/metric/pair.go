@@ -60,6 +60,9 @@ func LoadPair(request plugins.RunRequest) (*Pair, error) {
 			return nil, err
 		}
 	}
+	if err := checkColumns(request, sides[0], sides[1]); err != nil {
+		return nil, err
+	}
 	for _, name := range sides[0].Names()[1:] {
 		if other := sides[1].Variable(name); other != nil && other.IsCoordinate() {
 			if err := match(&sides, name); err != nil {
@@ -85,6 +88,35 @@ func LoadPair(request plugins.RunRequest) (*Pair, error) {
 		}
 	}
 	return pair, nil
+}
+
+// checkColumns refuses to pair rows by position where the observation's table has
+// columns, such as x and y, that put them elsewhere than the prediction's points.
+func checkColumns(request plugins.RunRequest, predicted, observed *plugins.Dataset) error {
+	whole := request.Settings.Ref("observed")
+	whole.Variable = ""
+	for _, place := range predicted.Variables[1:] {
+		if len(place.Dims) != 1 || observed.Variable(place.Name) != nil {
+			continue
+		}
+		table, err := request.Host.Dataset(whole)
+		if err != nil {
+			return err
+		}
+		column := table.Variable(place.Name)
+		if column == nil || !slices.Equal(column.Dims, place.Dims) {
+			continue
+		}
+		sides := [2]*plugins.Dataset{plugins.NewDataset(place), plugins.NewDataset(column)}
+		if rows := place.Dims[0]; predicted.Variable(rows) != nil && table.Variable(rows) != nil {
+			sides[0].Set(predicted.Variable(rows))
+			sides[1].Set(table.Variable(rows))
+		}
+		if _, err := plugins.Union(sides[:]...); err != nil {
+			return fmt.Errorf("the prediction and the observation are at different points, so predict on the observation's own data: %w", err)
+		}
+	}
+	return nil
 }
 
 // match lines the two sides up on one coordinate that both have.
