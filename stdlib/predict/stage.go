@@ -30,7 +30,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if !signature.Ready {
 		return nil, dsl.Errorf("model", "%s has not been fitted. Predict with the stage that fits it, such as train.NAME or pinn.NAME", settings.Ref("model"))
 	}
-	data, periodErr := period.Describe(settings, request.Dataset(settings.Refs("data")...))
+	data, periodErr := period.Describe(settings, withPlaces(signature.Domain, request.Dataset(settings.Refs("data")...)))
 	situated, err := Situate(signature, data)
 	if err != nil {
 		return nil, errors.Join(periodErr, err)
@@ -68,6 +68,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if err != nil {
 		return nil, err
 	}
+	data = withPlaces(model.Signature().Domain, data)
 	if data, err = period.Select(settings, data); err != nil {
 		return nil, err
 	}
