@@ -34,4 +34,3 @@ func encode(dataset *plugins.Dataset) (*pieces, error) {
 	writer := ipc.NewWriter(content, ipc.WithSchema(record.Schema()))
 	return content, errors.Join(writer.Write(record), writer.Close())
 }
-
