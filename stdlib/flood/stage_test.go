@@ -197,6 +197,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"for storm = 1.5: manning has a gap":          {"manning", r.over("", gappy, centres("storm", 3, 1))},
 		"lies beyond the data":                        {"manning", r.over("", []float64{1, 1}, centres("x", 2, 1))},
 		"not evenly spaced":                           {"terrain", r.over("", gappy, plugins.NewCoordinate("x", []float64{0, 1, 3}))},
+		"has a gap at x = 50, which would dam it":     {"terrain", r.over("", gappy, plugins.NewCoordinate("x", seconds.Values))},
 		"may be degrees":                              {"terrain", r.ground(5, 5, 1e-3, func(x, _ float64) float64 { return 1e4 * x })},
 		"all gaps":                                    {"terrain", r.ground(2, 2, 1, func(_, _ float64) float64 { return math.NaN() })},
 		"holds the centre of no cell":                 {"inflow", inflow(list(50, 50), 1.0)},

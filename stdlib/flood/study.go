@@ -175,6 +175,9 @@ func (s *study) problem(index int) (p *shallow.Problem, err error) {
 	if !slices.ContainsFunc(m.bed, func(z float64) bool { return !math.IsNaN(z) }) {
 		return nil, dsl.Errorf("terrain", "the terrain is all gaps")
 	}
+	if cell := slices.IndexFunc(m.bed, math.IsNaN); cell >= 0 && s.Axes() == 1 {
+		return nil, dsl.Errorf("terrain", `the channel's bed has a gap at %s, which would dam it. Give it a height, or keep the reach beside it with select in data "derive"`, s.place(cell))
+	}
 	field := func(q *quantity) shallow.Field {
 		values, failure := m.field(q, 0)
 		err = cmp.Or(err, failure)

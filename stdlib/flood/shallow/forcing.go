@@ -79,6 +79,9 @@ func (g Grid) finest() float64 { return min(g.DX, g.spacing(g.Axes()-1)) }
 func (s *Simulation) force(step float64) {
 	numbers := &s.memory[scalars]
 	numbers.set(stepLength, step)
+	for i, factor := range s.factors {
+		numbers.set(scalarCount+i, factor*step)
+	}
 	if s.RainMap != nil {
 		later := s.Rain.piece(s.Time).share(s.Time + step/2)
 		numbers.set(rainFrom, 1-later)

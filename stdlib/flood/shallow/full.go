@@ -89,23 +89,23 @@ func (e *full) slopes(p *pass, axis int) {
 	p.store(e.slope[axis].level, larger(least, smaller(most, continued(e.level))))
 }
 
-// retained is the share of a discharge that friction leaves after a time. It is
+// retained is the share of a discharge that friction leaves after a share of the step. It is
 // implicit, so that however thin the water, the flow neither reverses nor oscillates.
-func (e *full) retained(p *pass, time, depth, discharge sym.Expr) sym.Expr {
-	drag, section := e.friction(p, time, p.value(e.manning, here), p.value(e.width, here), moving(depth))
+func (e *full) retained(p *pass, share float64, depth, discharge sym.Expr) sym.Expr {
+	drag, section := e.friction(p, share, p.value(e.manning, here), p.value(e.width, here), moving(depth))
 	return sym.Div(sym.One, sym.Add(sym.Const(0.5), sym.Sqrt(sym.Add(sym.Const(0.25), sym.Div(sym.Mul(drag, discharge), section)))))
 }
 
 // predict advances each cell by half a step on its own slopes.
 func (e *full) predict(p *pass) {
-	depth, half := p.load(e.depth, here), sym.Scale(0.5, p.scalar(stepLength))
+	depth := p.load(e.depth, here)
 	var old [2]sym.Expr
 	for axis := range e.Axes() {
 		old[axis] = p.load(e.velocity[axis], here)
 	}
-	change, velocity := sym.Mul(half, e.source(p)), old
+	change, velocity := sym.Mul(e.stepTimes(p, sym.Const(0.5)), e.source(p)), old
 	for axis := range e.Axes() {
-		ratio, slope := sym.Scale(0.5, e.stepOver(p, axis)), e.slope[axis]
+		ratio, slope := e.stepOver(p, axis, 0.5), e.slope[axis]
 		spread := sym.Add(p.load(slope.velocity[axis], here), sym.Mul(old[axis], sym.Sub(e.opening(p, 1), e.opening(p, 0))))
 		change = sym.Sub(change, sym.Mul(ratio, sym.Add(sym.Mul(old[axis], p.load(slope.depth, here)), sym.Mul(depth, spread))))
 		for component := range e.Axes() {
@@ -119,7 +119,7 @@ func (e *full) predict(p *pass) {
 	middle := sym.Where(isWet(depth), positive(sym.Add(depth, change)), sym.Zero)
 	p.store(e.middle.depth, middle)
 	p.store(e.middle.level, sym.Add(p.load(e.bed, here), sym.Where(isWet(depth), middle, depth)))
-	retained := e.retained(p, half, depth, sym.Mul(depth, e.magnitude(velocity)))
+	retained := e.retained(p, 0.5, depth, sym.Mul(depth, e.magnitude(velocity)))
 	fastest := sym.Scale(2, celerity(depth))
 	for axis := range e.Axes() {
 		u := sym.Where(isWet(depth), sym.Mul(velocity[axis], retained), sym.Zero)
@@ -177,7 +177,7 @@ func (e *full) momentum(p *pass, depth, kept sym.Expr) (discharge, velocity [2]s
 	fastest := p.load(e.fastest, here)
 	for axis := range e.Axes() {
 		// The pressure on the faces and the bed's push within the cell add up to this, which is zero in still water.
-		gravity := sym.Mul(sym.Scale(Gravity, e.stepOver(p, axis)), sym.Mul(p.load(e.middle.depth, here), p.load(e.slope[axis].level, here)))
+		gravity := sym.Mul(e.stepOver(p, axis, Gravity), sym.Mul(p.load(e.middle.depth, here), p.load(e.slope[axis].level, here)))
 		loss := sym.Add(gravity, e.lost(p, axis, e.normal[axis][1], e.normal[axis][0]))
 		if e.Axes() == 2 {
 			loss = sym.Add(loss, e.lost(p, 1-axis, e.transverse[1-axis], e.transverse[1-axis]))
@@ -186,7 +186,7 @@ func (e *full) momentum(p *pass, depth, kept sym.Expr) (discharge, velocity [2]s
 		fastest = larger(fastest, larger(p.load(e.fastest, here.along(axis, -1)), p.load(e.fastest, here.along(axis, 1))))
 	}
 	size := e.magnitude(discharge)
-	share := e.retained(p, p.scalar(stepLength), depth, size)
+	share := e.retained(p, 1, depth, size)
 	// A cell that has all but emptied must not keep the momentum of the water that left.
 	most := sym.Mul(depth, fastest)
 	share = sym.Where(isWet(depth), sym.Where(sym.LessEq(sym.Mul(share, size), most), share, sym.Div(most, size)), sym.Zero)

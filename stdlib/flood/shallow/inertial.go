@@ -35,11 +35,11 @@ func (e *inertial) flow(p *pass, axis int) {
 	}
 	neighbours := sym.Add(p.load(e.discharge[axis], lower), p.load(e.discharge[axis], here.along(axis, 1)))
 	flux := sym.Add(sym.Scale(e.Theta, old), sym.Scale((1-e.Theta)/2, neighbours))
-	flux = sym.Sub(flux, sym.Mul(sym.Scale(Gravity, e.stepOver(p, axis)), sym.Mul(depth, sym.Sub(to, from))))
+	flux = sym.Sub(flux, sym.Mul(e.stepOver(p, axis, Gravity), sym.Mul(depth, sym.Sub(to, from))))
 
 	// Friction is implicit, by one step of Newton's method from the old discharge. The usual |old| new oscillates in thin water.
 	onFace := func(of parameter) sym.Expr { return mean(p.value(of, lower), p.value(of, here)) }
-	if drag, section := e.friction(p, p.scalar(stepLength), onFace(e.manning), onFace(e.width), depth); drag != sym.Zero {
+	if drag, section := e.friction(p, 1, onFace(e.manning), onFace(e.width), depth); drag != sym.Zero {
 		drag = sym.Mul(drag, size)
 		flux = sym.Div(sym.Add(sym.Mul(flux, section), sym.Mul(drag, old)), sym.Add(section, sym.Scale(2, drag)))
 	}

@@ -2,6 +2,7 @@ package shallow
 
 import (
 	"math"
+	"slices"
 
 	"github.com/thalweg/thalweg/dsl/sym"
 )
@@ -27,6 +28,8 @@ type scheme struct {
 	*layout
 	equations
 	passes []*pass
+	// factors are those of the scalars that follow the fixed ones.
+	factors []float64
 
 	depth     plane
 	discharge [2]plane
@@ -127,9 +130,21 @@ func (s *scheme) magnitude(v [2]sym.Expr) sym.Expr {
 	return sym.Sqrt(sym.Add(sym.Square(v[0]), sym.Square(v[1])))
 }
 
-// stepOver is the step's length over the cells' along an axis.
-func (s *scheme) stepOver(p *pass, axis int) sym.Expr {
-	return sym.Scale(1/s.spacing(axis), p.scalar(stepLength))
+// stepTimes is the step's length times a factor. A constant one is multiplied in once for each step, not for each cell.
+func (s *scheme) stepTimes(p *pass, factor sym.Expr) sym.Expr {
+	constant, ok := factor.Value()
+	if !ok || constant == 0 {
+		return sym.Mul(factor, p.scalar(stepLength))
+	}
+	if !slices.Contains(s.factors, constant) {
+		s.factors = append(s.factors, constant)
+	}
+	return p.scalar(scalarCount + slices.Index(s.factors, constant))
+}
+
+// stepOver is a factor times the step's length over the cells' along an axis.
+func (s *scheme) stepOver(p *pass, axis int, factor float64) sym.Expr {
+	return s.stepTimes(p, sym.Const(factor/s.spacing(axis)))
 }
 
 // opening is the width of a cell's lower (0) or upper (1) face over the cell's own.
@@ -155,9 +170,9 @@ func (p *pass) sevenThirds(x sym.Expr) sym.Expr {
 	return sym.Mul(sym.Mul(x, sym.Square(twoThirds)), correction)
 }
 
-// friction is Manning's law over a time, as q loses drag |q| q / section.
-func (s *scheme) friction(p *pass, time, manning, width, depth sym.Expr) (drag, section sym.Expr) {
-	drag = sym.Mul(sym.Scale(Gravity, sym.Square(manning)), time)
+// friction is Manning's law over a share of the step, as q loses drag |q| q / section.
+func (s *scheme) friction(p *pass, share float64, manning, width, depth sym.Expr) (drag, section sym.Expr) {
+	drag = s.stepTimes(p, sym.Scale(share*Gravity, sym.Square(manning)))
 	if s.Width == nil {
 		return drag, p.sevenThirds(depth)
 	}
@@ -194,7 +209,7 @@ func (s *scheme) carried(p *pass, flux plane, axis, side int) sym.Expr {
 // lost is what a cell loses along an axis in a step, from the fluxes as its lower and upper faces see them.
 func (s *scheme) lost(p *pass, axis int, lower, upper plane) sym.Expr {
 	out, in := sym.Mul(s.opening(p, 1), s.carried(p, upper, axis, 1)), sym.Mul(s.opening(p, 0), s.carried(p, lower, axis, 0))
-	return sym.Mul(s.stepOver(p, axis), sym.Sub(out, in))
+	return sym.Mul(s.stepOver(p, axis, 1), sym.Sub(out, in))
 }
 
 // ration scales a cell's outflows down to what it holds. Cutting off a negative depth instead would make water.
@@ -202,7 +217,7 @@ func (s *scheme) ration() {
 	p, wanted := s.pass(1, 1), sym.Zero
 	for axis := range s.Axes() {
 		up, down := positive(p.load(s.flux[axis], here.along(axis, 1))), sym.Min(sym.Zero, p.load(s.flux[axis], here))
-		wanted = sym.Add(wanted, sym.Mul(s.stepOver(p, axis), sym.Sub(sym.Mul(s.opening(p, 1), up), sym.Mul(s.opening(p, 0), down))))
+		wanted = sym.Add(wanted, sym.Mul(s.stepOver(p, axis, 1), sym.Sub(sym.Mul(s.opening(p, 1), up), sym.Mul(s.opening(p, 0), down))))
 	}
 	depth := p.load(s.depth, here)
 	share := sym.Where(sym.LessEq(wanted, depth), sym.One, sym.Div(depth, wanted))

@@ -81,7 +81,7 @@ func New(p *Problem, from *Snapshot, threads func() int) (*Simulation, error) {
 	for base := range scratch {
 		s.memory[base] = newBuffer(p.Single, s.length(base))
 	}
-	s.memory[scalars] = newBuffer(p.Single, scalarCount)
+	s.memory[scalars] = newBuffer(p.Single, scalarCount+len(s.factors))
 	s.layGround()
 	s.divide()
 	if from != nil {
