@@ -107,7 +107,13 @@ func (s *Source) blame(err error) error {
 }
 
 func (s *Source) findUses(p *dsl.Problem) {
-	uses := func(e dsl.Equation) bool { return slices.Contains(sym.Names(p.Inline(e.Residual())), s.Name) }
+	var mentions func(sym.Expr) bool
+	mentions = func(e sym.Expr) bool {
+		return slices.ContainsFunc(sym.Names(p.Inline(e)), func(name string) bool {
+			return name == s.Name || slices.ContainsFunc(p.Forms[name].Args, mentions)
+		})
+	}
+	uses := func(e dsl.Equation) bool { return mentions(e.Residual()) }
 	condition := func(c dsl.Condition) bool { return uses(c.Equation) }
 	s.interior, s.initial = slices.ContainsFunc(p.Equations, uses), slices.ContainsFunc(p.Initial, condition)
 	s.boundary = slices.ContainsFunc(p.Boundaries, func(b dsl.Boundary) bool { return slices.ContainsFunc(b.Conditions, condition) })
@@ -191,7 +197,7 @@ const outerCells = 4
 func (s *Source) covers(domain *dsl.Domain) error {
 	for i, axis := range domain.Axes() {
 		c := s.coordinates[i]
-		if c == nil || c.Size() < 1 {
+		if c == nil || c.Size() < 1 || domain.Shape != nil && axis.Name != dsl.TimeAxis { // a shape may need only part of the box
 			continue
 		}
 		span := c.Header().Range

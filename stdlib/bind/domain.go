@@ -21,16 +21,15 @@ const originAttr = "thalweg_domain"
 
 // Domain is the problem's domain, with the units that the problem gives its coordinates.
 func Domain(p *dsl.Problem) *dsl.Domain {
-	d := p.Domain
-	domain := dsl.Domain{Address: d.Address, Space: d.Space, Time: d.Time, Units: d.Units, Shape: d.Shape, Epoch: d.Epoch}
-	domain.Units = map[string]string{}
+	own := p.Domain
+	domain := &dsl.Domain{Address: own.Address, Space: own.Space, Time: own.Time, Shape: own.Shape, Epoch: own.Epoch, Units: map[string]string{}}
 	maps.Copy(domain.Units, p.Domain.Units)
 	for _, name := range domain.Coordinates() {
 		if unit := p.Units[name]; unit != "" {
 			domain.Units[name] = unit
 		}
 	}
-	return &domain
+	return domain
 }
 
 func fingerprint(domain *dsl.Domain) string {
@@ -38,8 +37,11 @@ func fingerprint(domain *dsl.Domain) string {
 	return fmt.Sprintf("%.8x", sha256.Sum256(text))
 }
 
-// Mark records that a stage made v on the domain, so that its other problems may use v without naming its units.
+// Mark records that a stage made v on the domain, if any, so that its other problems may use v without naming its units.
 func Mark(v *plugins.Variable, domain *dsl.Domain) {
+	if domain == nil || v.Units == "" {
+		return
+	}
 	attrs := map[string]string{}
 	maps.Copy(attrs, v.Attrs)
 	attrs[originAttr] = fingerprint(domain)

@@ -9,6 +9,7 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/bind"
 	"github.com/thalweg/thalweg/stdlib/pointwise"
 )
 
@@ -65,6 +66,7 @@ func build(settings *dsl.Settings, load func(...dsl.Ref) (*plugins.Dataset, erro
 		return nil, err
 	}
 	var errs []error
+	domain := dsl.Get[*dsl.Domain](settings, "domain")
 	dataset, variables, units := plugins.NewDataset(slices.Clone(coordinates.Variables)...), settings.Map("variables"), settings.Map("units")
 	for _, name := range variables.Names() {
 		if coordinates.Variable(name) != nil {
@@ -74,6 +76,7 @@ func build(settings *dsl.Settings, load func(...dsl.Ref) (*plugins.Dataset, erro
 		v, err := compute(name, variables.Expr(name), coordinates)
 		if errs = append(errs, err); v != nil {
 			v.Units = units.Text(name)
+			bind.Mark(v, domain)
 			dataset.Set(v)
 		}
 	}
@@ -82,5 +85,5 @@ func build(settings *dsl.Settings, load func(...dsl.Ref) (*plugins.Dataset, erro
 			errs = append(errs, dsl.NoSuch("units", "the grid", "variable", name, variables.Names()))
 		}
 	}
-	return dataset, errors.Join(errs...)
+	return bind.WithDates(domain, dataset), errors.Join(errs...)
 }

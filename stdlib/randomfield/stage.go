@@ -11,6 +11,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/bind"
 	"github.com/thalweg/thalweg/stdlib/grid"
 )
 
@@ -69,6 +70,7 @@ func newField(settings *dsl.Settings, load func(...dsl.Ref) (*plugins.Dataset, e
 		return nil, err
 	}
 	f := &field{settings: settings, data: data, value: &plugins.Variable{Name: "value", Units: settings.Text("units")}, numbers: map[string]float64{}}
+	bind.Mark(f.value, dsl.Get[*dsl.Domain](settings, "domain"))
 	f.value.Dims, f.value.Shape = plugins.Dims(data.Variables...)
 	if settings.Has("size") {
 		f.value.Dims, f.value.Shape = slices.Insert(f.value.Dims, 0, "sample"), slices.Insert(f.value.Shape, 0, settings.Int("size"))

@@ -162,9 +162,9 @@ func (s *stencil) blend(f *[4]float64) float64 {
 	return min(max(value, min(below, above)), max(below, above))
 }
 
-// smooth reports whether the curvatures at the two inner nodes agree.
+// smooth reports whether the values turn, and the curvatures at the two inner nodes agree.
 func (s *stencil) smooth(f *[4]float64) bool {
 	slope := func(i int) float64 { return (f[i+1] - f[i]) / (s.x[i+1] - s.x[i]) }
 	ratio := (slope(1) - slope(0)) / (s.x[2] - s.x[0]) / ((slope(2) - slope(1)) / (s.x[3] - s.x[1]))
-	return ratio > 0.5 && ratio < 2
+	return slope(0)*slope(2) < 0 && ratio > 0.5 && ratio < 2
 }
