@@ -50,12 +50,10 @@ def solve(value: Array, sweeps: tuple[str, str], second_pass: bool) -> float:
 
 def main() -> None:
     value = np.load(sys.argv[1])["value"].squeeze().astype(np.float64)
-    times = [
-        solve(value, sweeps, second_pass)
-        for sweeps in (("forward", "backward"), ("symmetric", "symmetric"))
-        for second_pass in (True, False)
-        for _ in range(REPEATS)
-    ]
+    choices = [(("forward", "backward"), True), (("symmetric", "symmetric"), True), (("symmetric", "symmetric"), False)]
+    times = [solve(value, *choice) for choice in choices]
+    quickest = choices[int(np.argmin(times))]
+    times += [solve(value, *quickest) for _ in range(REPEATS)]
     if not np.isfinite(min(times)):
         sys.exit("PyAMG did not converge")
     print(json.dumps({"best_ms": min(times)}))

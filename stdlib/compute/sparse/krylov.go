@@ -5,6 +5,8 @@ import (
 	"math"
 
 	"gonum.org/v1/gonum/floats"
+
+	"github.com/thalweg/thalweg/stdlib/compute"
 )
 
 // preconditioner approximates the inverse of a system.
@@ -27,20 +29,37 @@ func Dot(x, y []float64) float64 {
 	return (a + b) + (c + d)
 }
 
-func (s *system) dot(x, y []float64) float64 {
-	return total(s.pool, s.N, func(from, to int) float64 { return Dot(x[from:to], y[from:to]) })
+func sharedDot(pool *compute.Pool, x, y []float64) float64 {
+	return total(pool, len(x), func(from, to int) float64 { return Dot(x[from:to], y[from:to]) })
 }
 
 // iteration is one run of a Krylov method, which adds to x the correction that the residual r asks for, and spoils r.
 type iteration struct {
-	*system
+	*Matrix
+	pool    *compute.Pool
 	inverse preconditioner
-	vector  func(index int) []float64
+	// vectors is working memory, which outlasts the run.
+	vectors *workspace
 	x, r    []float64
 	// first and goal are norms of the residual.
 	first, goal     float64
 	count, patience int
 }
+
+// workspace holds vectors, which are made as they are first needed.
+type workspace [][]float64
+
+func (w *workspace) vector(index, length int) []float64 {
+	for len(*w) <= index {
+		*w = append(*w, nil)
+	}
+	if cap((*w)[index]) < length {
+		(*w)[index] = make([]float64, length)
+	}
+	return (*w)[index][:length]
+}
+
+func (it *iteration) vector(index int) []float64 { return it.vectors.vector(index, it.N) }
 
 // hopeless says whether, at its rate so far, the run would need more iterations than it is allowed.
 func (it *iteration) hopeless(ctx context.Context, norm float64) bool {
@@ -57,7 +76,7 @@ func (it *iteration) conjugateGradients(ctx context.Context) (converged bool) {
 	clear(p)
 	for {
 		it.inverse.apply(z, r)
-		energy := it.dot(r, z)
+		energy := sharedDot(it.pool, r, z)
 		each(it.pool, it.N, func(from, to int) { floats.AddScaledTo(p[from:to], z[from:to], energy/previous, p[from:to]) })
 		curvature := total(it.pool, it.N, func(from, to int) float64 {
 			it.multiply(z, p, from, to)

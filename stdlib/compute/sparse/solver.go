@@ -48,7 +48,7 @@ type Solver struct {
 	inverse preconditioner
 	// drift is how much the matrix has changed since inverse was made, and pace is the iterations that a digit took then.
 	drift, pace float64
-	vectors     [][]float64
+	vectors     workspace
 	r, best     []float64
 }
 
@@ -116,13 +116,6 @@ func (s *Solver) prepare(ctx context.Context) preconditioner {
 	return newHierarchy(ctx, &s.system, s.method != relaxation)
 }
 
-func (s *Solver) vector(index int) []float64 {
-	for len(s.vectors) <= index {
-		s.vectors = append(s.vectors, make([]float64, s.N))
-	}
-	return s.vectors[index]
-}
-
 // Solve improves the guess x until the residual is within tolerance of b's norm, both as
 // given and with the rows' units taken out, or is down to the rounding of the matrix times x.
 // Where the equations leave a constant free, x keeps the level of the guess. If it fails
@@ -138,7 +131,7 @@ func (s *Solver) Solve(ctx context.Context, x, b []float64, tolerance float64) (
 			s.best[i] = x[i]
 		}
 	}
-	start, rawSize := s.residual(s.r, s.best, b), math.Sqrt(s.dot(b, b))
+	start, rawSize := s.residual(s.r, s.best, b), math.Sqrt(sharedDot(s.pool, b, b))
 	now := start
 	if !slices.Equal(x, s.best) {
 		now = s.residual(s.r, x, b)
@@ -201,7 +194,26 @@ func (s *Solver) improve(ctx context.Context, x []float64, norm, goal float64) (
 			return 0, false
 		}
 	}
-	it := iteration{system: &s.system, inverse: s.inverse, vector: s.vector, x: x, r: s.r, first: norm, goal: goal, patience: patience[s.method]}
+	it := iteration{Matrix: &s.Matrix, pool: s.pool, inverse: s.inverse, vectors: &s.vectors, x: x, r: s.r, first: norm, goal: goal, patience: patience[s.method]}
+	if h, ok := s.inverse.(*hierarchy); ok && h.levels[0].exact && s.drift == 0 {
+		// While the elimination is exact, the iteration need not visit the eliminated unknowns.
+		top, kept := h.levels[0], h.levels[1]
+		each(s.pool, kept.N, func(from, to int) {
+			top.restrict.multiply(kept.b, s.r, from, to)
+			clear(kept.x[from:to])
+		})
+		it.Matrix, it.inverse, it.x, it.r = kept.Matrix, &hierarchy{h.pool, h.levels[1:], h.bottom}, kept.x, kept.b
+		defer each(s.pool, s.N, func(from, to int) {
+			for i := from; i < to; i++ {
+				x[i] += top.inverses[i] * s.r[i]
+			}
+			top.prolong.multiply(s.r, kept.x, from, to)
+			floats.Add(x[from:to], s.r[from:to])
+		})
+		if it.first = math.Sqrt(sharedDot(s.pool, it.r, it.r)); it.first <= goal {
+			return 0, true
+		}
+	}
 	switch {
 	case s.drift == 0 && (s.method == narrowBand || s.method == direct) && s.substitute(x, norm):
 		return 1, true
@@ -223,7 +235,7 @@ func (s *Solver) improve(ctx context.Context, x []float64, norm, goal float64) (
 
 // substitute applies a complete factorisation once, unless it proves too rough to use without GMRES.
 func (s *Solver) substitute(x []float64, norm float64) bool {
-	z, left := s.vector(0), s.vector(1)
+	z, left := s.vectors.vector(0, s.N), s.vectors.vector(1, s.N)
 	s.inverse.apply(z, s.r)
 	squares := total(s.pool, s.N, func(from, to int) float64 {
 		s.multiply(left, z, from, to)

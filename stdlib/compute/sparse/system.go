@@ -284,5 +284,5 @@ func (s *system) residual(r, x, b []float64) misfit {
 		}
 		return raw
 	})
-	return misfit{math.Sqrt(s.dot(r, r)), math.Sqrt(raw), 0x1p-52 * math.Sqrt(rounding)}
+	return misfit{math.Sqrt(sharedDot(s.pool, r, r)), math.Sqrt(raw), 0x1p-52 * math.Sqrt(rounding)}
 }
