@@ -11,6 +11,8 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 	"github.com/zclconf/go-cty/cty/convert"
+
+	"github.com/thalweg/thalweg/dsl/sym"
 )
 
 // Values that cty has no type for travel in one capsule type, so that lists,
@@ -185,6 +187,11 @@ func (s scope) index(value, key cty.Value, at hcl.Range) cty.Value {
 			return wrap(reference{h, name})
 		}
 		return missing(h.Address, slices.Concat(h.Variables, h.ValueNames, sortedKeys(h.Parts)))
+	case formula:
+		if _, whole := asNumber(key); whole && content.expr.Op() == sym.OpVar && s.symbols != nil && s.symbols.domain == nil {
+			name = content.expr.Name() + "[" + name + "]"
+			return wrap(formula{sym.Var(name), []string{name}})
+		}
 	case *module:
 		if b := content.bindings["output."+name]; b != nil {
 			return s.bound(b, at)
