@@ -102,6 +102,10 @@ type Graph struct {
 	Inputs []string
 	// Parameters is the length of the parameter vector.
 	Parameters int
+	// Loops are repeated before each step of a recurrence.
+	Loops []*Loop
+	// Step, unless it is zero, is the only length of step for which a recurrence holds.
+	Step float64
 
 	nodes    map[sym.Expr]*Node
 	defined  map[string]sym.Expr

@@ -30,6 +30,7 @@ type passPlan struct {
 	finalsAt, finalRows             int
 	// The adjoints are those of the states after a step, of the states before it, and of the constants.
 	adjointsAt, adjointRows int
+	loops                   []*graph.Loop
 }
 
 // body is one program to be compiled.
@@ -168,12 +169,14 @@ func (p *plan) constantsOf(roots []sym.Expr) (constants []sym.Expr) {
 func (p *plan) newPass(finals []sym.Expr, spec ScanSpec, latches []sym.Expr, differentiates bool) *passPlan {
 	_, reached := p.reach(slices.Concat(finals, spec.Outputs))
 	states := append(slices.Clone(finals), slices.DeleteFunc(reached, func(e sym.Expr) bool { return slices.Contains(finals, e) })...)
+	loops := p.loopsOf(states)
+	states = p.withLoops(states, loops)
 	roots := slices.Clone(spec.Outputs)
 	for _, state := range states {
 		roots = append(roots, p.Node(state).Next)
 	}
 	constants := p.constantsOf(roots)
-	pass := &passPlan{enter: p.newBody(p.Graph), forward: p.newBody(p.Cut(constants...))}
+	pass := &passPlan{loops: loops, enter: p.newBody(p.Graph), forward: p.newBody(p.Cut(constants...))}
 	pass.forward.given = maps.Clone(p.given)
 	for _, constant := range constants {
 		if _, isInput := p.given[constant]; !isInput {
@@ -234,8 +237,12 @@ func (p *plan) reverse(pass *passPlan, spec ScanSpec, states, constants, latches
 	}
 	rowOf := func(state sym.Expr) int { return pass.forward.given[state].Offset / p.tile }
 	var seeds, initials []graph.Seed
+	turning := sym.Zero
+	if pass.loops != nil {
+		turning = sym.Var(graph.Phase)
+	}
 	for _, e := range spec.Sums {
-		seeds = append(seeds, graph.Seed{Of: e, With: sym.Var(graph.Live)})
+		seeds = append(seeds, graph.Seed{Of: e, With: sym.Where(turning, sym.Zero, sym.Var(graph.Live))})
 	}
 	for _, state := range carried {
 		after := adjoint(state, p.at(laneBase, pass.adjointsAt+rowOf(state)))
@@ -254,7 +261,9 @@ func (p *plan) reverse(pass *passPlan, spec ScanSpec, states, constants, latches
 	}
 	pass.adjointRows = p.laneRows - pass.adjointsAt
 	for i := range sensitive {
-		step.output(changes[len(carried)+len(held)+i], 1, p.at(tileBase, len(p.varying)+len(spec.Outputs)+i))
+		at := p.at(tileBase, len(p.varying)+len(spec.Outputs)+i)
+		later := sym.Where(turning, adjoint(sym.Zero, at), sym.Zero)
+		step.output(sym.Add(later, changes[len(carried)+len(held)+i]), 1, at)
 	}
 	begun := p.Pullback(initials, slices.Concat(latches, spec.Trained)...)
 	row := p.latchAdjointsAt

@@ -31,6 +31,8 @@ type Scan interface {
 	SetSteps(steps, warmup int) error
 	// Uses reports whether the results depend on an input.
 	Uses(input string) bool
+	// StepLength is the only length of step that suits the graph, or zero.
+	StepLength() float64
 	// Set gives one lane an input's value at each step, or its single value if it is fixed.
 	Set(input string, lane int, values []float64)
 	Run(pool *Pool, parameters []float64)
@@ -133,6 +135,8 @@ func (s *scan[T]) Uses(input string) bool {
 	return fixed || varying
 }
 
+func (s *scan[T]) StepLength() float64 { return s.Step }
+
 func (s *scan[T]) Set(input string, lane int, values []float64) {
 	tile, first, end := lane/s.tile, lane%s.tile, lane%s.tile+1
 	if lane == s.spec.Lanes-1 { // padding repeats a real lane, so that it computes nothing worse
@@ -226,6 +230,9 @@ type cursor[T kernel.Float] struct {
 	frames             []T
 	series, lanes      []T
 	width, stepSize    int
+	// turns are those of a pass with loops, and phaseAt is where a step of the series has their phase.
+	turns   []turn
+	phaseAt int
 }
 
 // frame holds the states at the start of a step, and what the step saves for the backward pass.
@@ -239,7 +246,7 @@ func (c *cursor[T]) frame(step int) []T {
 }
 
 func (c *cursor[T]) call(p *program[T], k *kernel.Kernel[T], step, slot int) {
-	k.Run(p.memory, c.scratch, c.series[min(max(step, 0)*c.stepSize, len(c.series)):], p.chunkTotals[c.tile], c.spread,
+	k.Run(p.memory, c.scratch, c.series[min(max(c.enterTurn(step), 0)*c.stepSize, len(c.series)):], p.chunkTotals[c.tile], c.spread,
 		c.lanes, c.frame(step), c.frame(min(step+1, c.steps)), c.ring[min(slot*c.width, len(c.ring)):])
 }
 
@@ -250,12 +257,16 @@ func (s *scan[T]) runTile(thread, tile int) {
 	for i, p := range s.passes {
 		steps, first := s.span(i)
 		c := &cursors[i]
-		*c = cursor[T]{p, w, tile, steps, first, w.frames[i], s.series[tile], s.lanes[tile], s.tile, s.seriesRows * s.tile}
+		*c = cursor[T]{p, w, tile, steps, first, w.frames[i], s.series[tile], s.lanes[tile], s.tile, s.seriesRows * s.tile, nil, 0}
 		c.call(p.enter, p.enter.tileKernel, -1, 0)
-		for step := range steps {
-			c.call(p.forward, p.forward.tileKernel, step, 0)
+		if p.loops != nil {
+			s.repeat(c, i)
+		} else {
+			for step := range steps {
+				c.call(p.forward, p.forward.tileKernel, step, 0)
+			}
 		}
-		copy(rows(c.lanes, p.finalsAt, p.finalRows), c.frame(steps))
+		copy(rows(c.lanes, p.finalsAt, p.finalRows), c.frame(c.steps))
 	}
 	for i, p := range slices.Backward(s.passes) {
 		if p.backward == nil {
@@ -268,7 +279,7 @@ func (s *scan[T]) runTile(thread, tile int) {
 			copy(now, rows(c.lanes, s.latchAdjointsAt, p.finalRows))
 		}
 		c.sweepBack(now, before)
-		if c.first > 0 {
+		if _, first := s.span(i); first > 0 {
 			clear(now)
 		}
 		clear(p.leave.chunkTotals[tile])
