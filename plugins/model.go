@@ -69,6 +69,8 @@ type Signature struct {
 	// is how many sets of parameters it would like when a network gives them.
 	Fluxes     []string `json:"fluxes,omitempty"`
 	Components int      `json:"components,omitempty"`
+	// States are all that a run hands from step to step, if it can go on from saved values of them.
+	States []Port `json:"states,omitempty"`
 	// Layers counts a network's layers of weights.
 	Layers int `json:"layers,omitempty"`
 	// Hidden are the widths of a fully connected network's hidden layers.

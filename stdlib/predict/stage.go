@@ -19,7 +19,7 @@ func (Stage) Schema() *dsl.Schema {
 	return &dsl.Schema{Kind: "predict", Doc: "A model's outputs on data. Its inputs are found by name and broadcast against each other.", Attributes: []dsl.Attribute{
 		{Name: "model", Type: dsl.Model, Required: true, Doc: "A fitted stage, or a model that needs no fitting."},
 		{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The dataset, or a list of them, that holds the model's inputs."},
-		period.Setting, period.Warmup,
+		period.Setting, period.Warmup, restartSetting,
 	}}
 }
 
@@ -44,7 +44,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	for _, port := range signature.Outputs {
 		outputs.Set(&plugins.Variable{Name: port.Name, Dims: dims, Shape: shape, Units: port.Units})
 	}
-	return &plugins.Description{Dataset: located(outputs, dims, data, situated), Threads: plugins.AllThreads}, errors.Join(periodErr, Within(signature.Domain, inputs))
+	return &plugins.Description{Dataset: located(outputs, dims, data, situated), Threads: plugins.AllThreads}, errors.Join(periodErr, Within(signature.Domain, inputs), describeRestart(request, signature))
 }
 
 // located adds the data's own coordinates, in its own units, so that the outputs line up with it.
@@ -80,7 +80,10 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := Run(ctx, model, withMembers(model.Signature(), inputs, situated))
+	if err := addRestart(request, model.Signature(), withMembers(model.Signature(), inputs, situated)); err != nil {
+		return nil, err
+	}
+	outputs, err := Run(ctx, model, inputs)
 	if err != nil {
 		return nil, err
 	}

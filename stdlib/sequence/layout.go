@@ -183,6 +183,10 @@ func (l *Layout) Check(scan compute.Scan) error {
 	}
 	lengths := l.sources[StepLength].Values
 	usual := slices.Min(lengths)
+	if step := scan.StepLength(); step > 0 && l.Steps > 1 && math.Abs(usual-step) > 1e-6*step {
+		return dsl.Errorf("data", "the model holds only for steps of %g, in days where there are dates, but %s moves by %.6g. Resample the data",
+			step, l.Time.Name, usual)
+	}
 	// Months differ in length, and calendars without leap days skip one.
 	at := slices.IndexFunc(lengths, func(length float64) bool { return length > 1.15*usual })
 	for ; at > 0 && at < l.Steps && !scan.Uses(StepLength); at++ {
