@@ -22,6 +22,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/randomfield"
 	"github.com/thalweg/thalweg/stdlib/sample"
 	"github.com/thalweg/thalweg/stdlib/solution"
+	"github.com/thalweg/thalweg/stdlib/system"
 	"github.com/thalweg/thalweg/stdlib/train"
 )
 
@@ -44,7 +45,7 @@ func Types() []plugins.Type {
 		pinn.Stage{},
 		predict.Stage{},
 		train.Stage{},
-	}, metric.Types(), flood.Types(), plot.Types())
+	}, metric.Types(), system.Types(), flood.Types(), plot.Types())
 }
 
 // Backend names the instruction set that the built-in types compute with.
