@@ -44,6 +44,7 @@ const (
 type Solver struct {
 	system
 	band    *band
+	frontal *frontal
 	method  method
 	inverse preconditioner
 	// drift is how much the matrix has changed since inverse was made, and pace is the iterations that a digit took then.
@@ -102,11 +103,13 @@ func (s *Solver) prepare(ctx context.Context) preconditioner {
 		s.band.factor(&s.Matrix)
 		return s.band
 	case direct:
-		if wide := newBand(&s.Matrix, int(2e8)/(3*s.N)); wide != nil {
-			wide.factor(&s.Matrix)
-			return wide
+		if s.frontal == nil {
+			if s.frontal = newFrontal(&s.Matrix, s.fields); s.frontal == nil {
+				return nil
+			}
 		}
-		return nil
+		s.frontal.factor(ctx, &s.system)
+		return s.frontal
 	case incomplete:
 		return newIncomplete(&s.system)
 	}
@@ -190,7 +193,7 @@ func (s *Solver) onlyAtPins(now misfit) bool {
 func (s *Solver) improve(ctx context.Context, x []float64, norm, goal float64) (iterations int, converged bool) {
 	if s.inverse == nil {
 		s.drift, s.pace = 0, 0
-		if s.inverse = s.prepare(ctx); s.inverse == nil {
+		if s.inverse = s.prepare(ctx); s.inverse == nil || ctx.Err() != nil {
 			return 0, false
 		}
 	}

@@ -216,7 +216,15 @@ func TestSolvesEachKindOfMatrix(t *testing.T) {
 		"exchange":   {a: paired(plain, [2][2]float64{{1, -1}, {-1, 1}}), fields: 2, method: multigrid, most: 45},
 		"oscillator": {a: paired(plain, [2][2]float64{{0, 0.01}, {-0.01, 0}}), fields: 2, method: multigrid, most: 24},
 		"Helmholtz":  {a: transport{shape: square, storage: -0.3}.matrix(), method: direct, most: 60},
-		"biharmonic": {a: squared(transport{shape: []int{64, 64}}), method: multigrid, most: 70},
+		"Schrödinger": {a: fromRows(2*side*side, func(i int, row map[int]float64) {
+			own := map[int]float64{}
+			plain.fill(i/2, own)
+			for j, v := range own {
+				row[2*j+1-i%2] = v * float64(1-2*(i%2))
+			}
+		}), fields: 2, method: direct, most: 2},
+		"stiff exchange": {a: paired(plain, [2][2]float64{{1e4, -1e4}, {-1e4, 1e4}}), fields: 2, method: direct, most: 100},
+		"biharmonic":     {a: squared(transport{shape: []int{64, 64}}), method: multigrid, most: 70},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := solverOf(t, c.a, c.fields, 1)
