@@ -216,7 +216,7 @@ func (f *flow) checkSigns(inertia, viscosity sym.Expr) error {
 // solveFor gives the value that an equation sets a field to, if it says no more than that.
 func (f *flow) solveFor(field, residual sym.Expr) (sym.Expr, bool) {
 	plain := slices.Equal(f.unknowns(residual), []sym.Expr{field}) && sym.Linear(residual, field)
-	return sym.Neg(sym.Div(without(residual, field), sym.Partial(residual, field))), plain
+	return sym.Solve(residual, field), plain
 }
 
 // readInitial passes over any initial pressure, which the velocity determines.

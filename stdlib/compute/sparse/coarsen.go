@@ -44,41 +44,43 @@ func (c *coarsener) scratchOf(thread int) *scratch {
 
 // coarsen returns the level after l, or nil if it would not help.
 func (c *coarsener) coarsen(l *level) *level {
-	c.level, c.strong, c.fate = l, sized(c.strong, len(l.Cols)), sized(c.fate, l.N)
-	each(c.pool, l.N, c.findIsolated)
-	each(c.pool, l.N, c.findStrong)
+	prolongation, count := c.prolongUnknowns, 0
+	if l.fields > 1 {
+		prolongation = c.prolongCells
+	}
+	if l.prolong, count = prolongation(l); l.prolong == nil {
+		return nil
+	}
+	l.restrict = l.prolong.transposed(count)
+	return newLevel(c.pool, c.assemble(count, count, c.project), nil, l.fields)
+}
+
+// prolongUnknowns chooses and counts the coarse unknowns, and interpolates from them.
+func (c *coarsener) prolongUnknowns(l *level) (prolong *Matrix, count int) {
+	c.classify(l)
 	l.eachSlab(func(thread, from, to int) { c.split(c.scratchOf(thread), from, to) })
-	count := 0
-	var field []uint16
 	for i, fate := range c.fate {
 		if fate >= 0 {
 			c.fate[i] = int32(count)
-			if count++; l.field != nil {
-				field = append(field, l.field[i])
-			}
+			count++
 		}
 	}
 	if count == 0 || count > l.N*9/10 {
-		return nil
+		return nil, 0
 	}
-	l.prolong = c.assemble(l.N, count, c.interpolate)
-	l.restrict = l.prolong.transposed(count)
-	next := c.next(c.assemble(count, count, c.project))
-	next.field = field
-	return next
+	return c.assemble(l.N, count, c.interpolate), count
 }
 
-func (c *coarsener) next(a *Matrix) *level {
-	diagonal, err := a.diagonals(c.pool)
-	if err != nil {
-		panic(err) // a coarse unknown interpolates itself, which gives it a diagonal
-	}
-	l := newLevel(c.pool, a, diagonal)
-	l.x, l.b = make([]float64, l.N), make([]float64, l.N)
-	return l
+// classify starts work on a level.
+func (c *coarsener) classify(l *level) {
+	c.level, c.strong, c.fate = l, sized(c.strong, len(l.Cols)), sized(c.fate, l.N)
+	each(c.pool, l.N, c.findIsolated)
+	each(c.pool, l.N, c.findStrong)
 }
 
-func (l *level) sameField(i int, j int32) bool { return l.field == nil || l.field[i] == l.field[j] }
+func (l *level) sameField(i int, j int32) bool {
+	return l.fields == 1 || uint32(i)%uint32(l.fields) == uint32(j)%uint32(l.fields)
+}
 
 func (c *coarsener) findIsolated(from, to int) {
 	for i := from; i < to; i++ {
@@ -87,7 +89,7 @@ func (c *coarsener) findIsolated(from, to int) {
 		for _, v := range values {
 			sum += math.Abs(v)
 		}
-		if c.fate[i] = undecided; sum*math.Abs(c.inverses[i]) < 1.3 {
+		if c.fate[i] = undecided; sum <= 1.3*math.Abs(c.Values[c.diagonal[i]]) {
 			c.fate[i] = isolated
 		}
 	}

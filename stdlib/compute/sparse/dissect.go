@@ -35,9 +35,6 @@ type dissector struct {
 const smallestCut = 24
 
 func dissect(a *Matrix, fields int) *dissection {
-	if a.N%fields != 0 {
-		fields = 1
-	}
 	d := &dissector{dissection: &dissection{place: make([]int32, a.N)}, a: a, mirror: a.Transpose(), fields: int32(fields), mark: make([]int32, a.N/fields)}
 	cells := make([]int32, len(d.mark))
 	for i := range cells {

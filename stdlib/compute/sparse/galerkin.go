@@ -87,13 +87,21 @@ func (c *coarsener) project(s *scratch, i int) ([]int32, []float64) {
 	cols, values := c.restrict.row(i)
 	s.first.addRows(c.Matrix, cols, values)
 	cols, values = s.first.take()
+	if s.second.include(int32(i)); len(cols) == 0 {
+		s.second.values[0] = 1 // an isolated field of a coarse cell
+	}
 	return s.second.product(cols, values, c.prolong)
 }
 
-// product multiplies a sparse row by a matrix, and sorts the result.
+// product adds a sparse row times a matrix, and takes the result.
 func (a *accumulator) product(cols []int32, values []float64, m *Matrix) ([]int32, []float64) {
 	a.addRows(m, cols, values)
-	cols, values = a.take()
+	return a.sorted()
+}
+
+// sorted is take, in the order of the columns.
+func (a *accumulator) sorted() ([]int32, []float64) {
+	cols, values := a.take()
 	for k := 1; k < len(cols); k++ {
 		j, v, place := cols[k], values[k], k
 		for ; place > 0 && cols[place-1] > j; place-- {

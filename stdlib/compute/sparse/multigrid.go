@@ -22,13 +22,13 @@ type level struct {
 	*Matrix
 	pool     *compute.Pool
 	diagonal []int32
+	// inverses are those of the diagonal, or of the block of each cell if there are several fields.
 	inverses []float64
 	// slabs is how many runs of rows are swept and coarsened independently. It depends on the matrix alone.
 	slabs int
 	// exact marks a level whose fine unknowns are eliminated. Its inverses are zero at the others.
-	exact bool
-	// field says which field each unknown belongs to, if there are several.
-	field             []uint16
+	exact             bool
+	fields            int
 	prolong, restrict *Matrix
 	x, b, rough       []float64
 }
@@ -37,16 +37,10 @@ type level struct {
 const fewUnknowns = 80
 
 func newHierarchy(ctx context.Context, s *system, coarsen bool) *hierarchy {
-	l := newLevel(s.pool, &s.Matrix, s.diagonal)
+	l := newLevel(s.pool, &s.Matrix, s.diagonal, s.fields)
 	h := &hierarchy{pool: s.pool, levels: []*level{l}}
 	if !coarsen {
 		return h
-	}
-	if s.fields > 1 {
-		l.field = make([]uint16, s.N)
-		for i := range l.field {
-			l.field[i] = uint16(i % s.fields)
-		}
 	}
 	c := &coarsener{pool: s.pool}
 	if reduced := c.reduce(l); reduced != nil {
@@ -63,8 +57,13 @@ func newHierarchy(ctx context.Context, s *system, coarsen bool) *hierarchy {
 	return h
 }
 
-func newLevel(pool *compute.Pool, a *Matrix, diagonal []int32) *level {
-	l := &level{Matrix: a, pool: pool, diagonal: diagonal, inverses: make([]float64, a.N), slabs: 1}
+// newLevel finds the diagonals if they are not given.
+func newLevel(pool *compute.Pool, a *Matrix, diagonal []int32, fields int) *level {
+	l := &level{Matrix: a, pool: pool, diagonal: diagonal, inverses: make([]float64, a.N*fields), slabs: 1, fields: fields}
+	if diagonal == nil {
+		l.diagonal, _ = a.diagonals(pool) // the coarsener's own matrices are well formed
+		l.x, l.b = make([]float64, l.N), make([]float64, l.N)
+	}
 	l.invertDiagonal()
 	// A slab must be many layers of cells thick, or too much of it is edge.
 	var reaches []int
@@ -79,6 +78,10 @@ func newLevel(pool *compute.Pool, a *Matrix, diagonal []int32) *level {
 }
 
 func (l *level) invertDiagonal() {
+	if l.fields > 1 {
+		each(l.pool, l.N/l.fields, l.invertCells)
+		return
+	}
 	each(l.pool, l.N, func(from, to int) {
 		for i := from; i < to; i++ {
 			l.inverses[i] = reciprocal(l.Values[l.diagonal[i]])
@@ -87,7 +90,8 @@ func (l *level) invertDiagonal() {
 }
 
 func (l *level) eachSlab(work func(thread, from, to int)) {
-	l.pool.Do(l.slabs, func(thread, slab int) { work(thread, slab*l.N/l.slabs, (slab+1)*l.N/l.slabs) })
+	start := func(slab int) int { return slab * (l.N / l.fields) / l.slabs * l.fields }
+	l.pool.Do(l.slabs, func(thread, slab int) { work(thread, start(slab), start(slab+1)) })
 }
 
 func (h *hierarchy) apply(z, r []float64) { h.cycle(0, z, r) }
@@ -111,7 +115,7 @@ func (h *hierarchy) cycle(depth int, x, b []float64) {
 	l.rough = sized(l.rough, l.N)
 	l.eachSlab(func(_, from, to int) { l.sweepForwards(l.rough, b, from, to) })
 	if !last {
-		l.eachSlab(func(_, from, to int) { l.leftBySweep(x, l.rough, from, to) })
+		l.eachSlab(func(_, from, to int) { l.leftBySweep(x, l.rough, b, from, to) })
 		h.descend(depth, x)
 		each(h.pool, l.N, func(from, to int) {
 			l.prolong.multiply(x, h.levels[depth+1].x, from, to)
@@ -130,6 +134,10 @@ func (h *hierarchy) descend(depth int, r []float64) {
 
 // sweepForwards relaxes a slab from a guess of zero, so that only the entries before the diagonal count.
 func (l *level) sweepForwards(x, b []float64, from, to int) {
+	if l.fields > 1 {
+		l.sweepCells(x, nil, b, from, to)
+		return
+	}
 	cols, values := l.Cols, l.Values[:len(l.Cols)]
 	starts, diagonal, inverses, b := l.RowStart[:to], l.diagonal[:to], l.inverses[:to], b[:to]
 	for i := from; i < to; i++ {
@@ -144,7 +152,12 @@ func (l *level) sweepForwards(x, b []float64, from, to int) {
 }
 
 // leftBySweep finds the residual after sweepForwards, from the entries that it skipped.
-func (l *level) leftBySweep(r, x []float64, from, to int) {
+func (l *level) leftBySweep(r, x, b []float64, from, to int) {
+	if l.fields > 1 {
+		l.multiply(r, x, from, to)
+		floats.SubTo(r[from:to], b[from:to], r[from:to])
+		return
+	}
 	cols, values := l.Cols, l.Values[:len(l.Cols)]
 	starts, diagonal, r := l.RowStart[:to+1], l.diagonal[:to], r[:to]
 	for i := from; i < to; i++ {
@@ -161,6 +174,10 @@ func (l *level) leftBySweep(r, x []float64, from, to int) {
 
 // sweepBackwards relaxes a slab from old into x. It reads the other slabs from old, so that their progress cannot matter.
 func (l *level) sweepBackwards(x, old, b []float64, from, to int) {
+	if l.fields > 1 {
+		l.sweepCells(x, old, b, from, to)
+		return
+	}
 	cols, values := l.Cols, l.Values[:len(l.Cols)]
 	starts, diagonal, inverses, b := l.RowStart[:to+1], l.diagonal[:to], l.inverses[:to], b[:to]
 	for i := to - 1; i >= from; i-- {

@@ -7,7 +7,7 @@ import (
 // reduce eliminates, exactly, a set of unknowns no two of which are neighbours: the red cells of a five- or
 // seven-point stencil. Such a level needs no smoothing. It returns nil if too few unknowns can go.
 func (c *coarsener) reduce(l *level) *level {
-	if l.field != nil || len(l.Cols) > 7*l.N {
+	if l.fields > 1 || len(l.Cols) > 7*l.N {
 		return nil
 	}
 	c.level, c.fate = l, sized(c.fate, l.N)
@@ -60,10 +60,10 @@ func (c *coarsener) reduce(l *level) *level {
 			}
 		}
 	})
-	return c.next(c.assemble(len(kept), len(kept), func(s *scratch, i int) ([]int32, []float64) {
+	return newLevel(c.pool, c.assemble(len(kept), len(kept), func(s *scratch, i int) ([]int32, []float64) {
 		cols, values := l.row(int(kept[i]))
 		return s.second.product(cols, values, l.prolong)
-	}))
+	}), nil, 1)
 }
 
 func (c *coarsener) canEliminate(i int) bool {

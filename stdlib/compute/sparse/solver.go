@@ -60,10 +60,13 @@ func NewSolver(pool *compute.Pool, a *Matrix, fields int) (*Solver, error) {
 	if err != nil {
 		return nil, err
 	}
+	if fields < 1 || a.N%fields != 0 {
+		return nil, fmt.Errorf("%d unknowns do not make cells of %d fields", a.N, fields)
+	}
 	s := &Solver{band: newBand(a, narrow), r: make([]float64, a.N), best: make([]float64, a.N)}
 	s.system = system{
 		Matrix: Matrix{N: a.N, RowStart: a.RowStart, Cols: a.Cols, Values: make([]float64, len(a.Values))},
-		pool:   pool, fields: max(1, fields), diagonal: diagonal, scale: make([]float64, a.N), fixed: make([]bool, a.N),
+		pool:   pool, fields: fields, diagonal: diagonal, scale: make([]float64, a.N), fixed: make([]bool, a.N),
 	}
 	return s, s.Update(a)
 }
@@ -113,7 +116,7 @@ func (s *Solver) prepare(ctx context.Context) preconditioner {
 	case incomplete:
 		return newIncomplete(&s.system)
 	}
-	if slices.ContainsFunc(s.diagonal, func(place int32) bool { return s.Values[place] == 0 }) {
+	if s.fields == 1 && slices.ContainsFunc(s.diagonal, func(place int32) bool { return s.Values[place] == 0 }) {
 		return nil
 	}
 	return newHierarchy(ctx, &s.system, s.method != relaxation)

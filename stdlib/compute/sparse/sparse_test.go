@@ -142,6 +142,22 @@ func paired(p transport, coupling [2][2]float64) *Matrix {
 	})
 }
 
+// twoMedia exchanges between two fields, of which the second may only be stored.
+func twoMedia(first transport, second *transport, exchange float64) *Matrix {
+	return fromRows(2*first.size(), func(i int, row map[int]float64) {
+		own := map[int]float64{i / 2: 1e-3}
+		if i%2 == 0 {
+			first.fill(i/2, own)
+		} else if second != nil {
+			second.fill(i/2, own)
+		}
+		for j, v := range own {
+			row[2*j+i%2] = v
+		}
+		row[i], row[i^1] = row[i]+exchange, -exchange
+	})
+}
+
 // solveKnown makes a right-hand side from a known solution, and returns the solver's answer and its largest error.
 func solveKnown(t *testing.T, s *Solver, a *Matrix, free bool) (x []float64, iterations int, worst float64) {
 	t.Helper()
@@ -173,6 +189,7 @@ func TestSolvesEachKindOfMatrix(t *testing.T) {
 	const side = 96
 	square, cube := []int{side, side}, []int{24, 24, 24}
 	plain, rough := transport{shape: square}, transport{shape: square, conductivity: logNormal(side, 4, 8)}
+	exchanging := twoMedia(rough, &plain, 0.1)
 	units := noise(side * side)
 	wild := func(i int) float64 { return math.Copysign(math.Pow(10, 4*units[i]), units[len(units)-1-i]) }
 	for name, c := range map[string]struct {
@@ -213,7 +230,7 @@ func TestSolvesEachKindOfMatrix(t *testing.T) {
 				plain.fill(i, row)
 			}
 		}), method: multigrid, most: 30},
-		"exchange":   {a: paired(plain, [2][2]float64{{1, -1}, {-1, 1}}), fields: 2, method: multigrid, most: 45},
+		"exchange":   {a: paired(plain, [2][2]float64{{1, -1}, {-1, 1}}), fields: 2, method: multigrid, most: 24},
 		"oscillator": {a: paired(plain, [2][2]float64{{0, 0.01}, {-0.01, 0}}), fields: 2, method: multigrid, most: 24},
 		"Helmholtz":  {a: transport{shape: square, storage: -0.3}.matrix(), method: direct, most: 60},
 		"Schrödinger": {a: fromRows(2*side*side, func(i int, row map[int]float64) {
@@ -222,12 +239,24 @@ func TestSolvesEachKindOfMatrix(t *testing.T) {
 			for j, v := range own {
 				row[2*j+1-i%2] = v * float64(1-2*(i%2))
 			}
-		}), fields: 2, method: direct, most: 2},
-		"stiff exchange": {a: paired(plain, [2][2]float64{{1e4, -1e4}, {-1e4, 1e4}}), fields: 2, method: direct, most: 100},
-		"biharmonic":     {a: squared(transport{shape: []int{64, 64}}), method: multigrid, most: 70},
+		}), fields: 2, method: multigrid, most: 24},
+		"stiff exchange": {a: paired(plain, [2][2]float64{{1e4, -1e4}, {-1e4, 1e4}}), fields: 2, method: multigrid, most: 24},
+		"immobile water": {a: twoMedia(rough, nil, 100), fields: 2, method: multigrid, most: 24},
+		"unlike media":   {a: twoMedia(rough, &transport{shape: square, anisotropy: 10, closed: true, swirl: 1}, 0.01), fields: 2, method: multigrid, most: 40},
+		"masked pair": {a: fromRows(2*side*side, func(i int, row map[int]float64) {
+			if cell := i / 2; math.Hypot(float64(cell%side-40), float64(cell/side-40)) < float64(10+10*(i%2)) {
+				row[i] = 1
+				return
+			}
+			cols, values := exchanging.row(i)
+			for k, j := range cols {
+				row[int(j)] = values[k]
+			}
+		}), fields: 2, method: multigrid, most: 30},
+		"biharmonic": {a: squared(transport{shape: []int{64, 64}}), method: multigrid, most: 70},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s := solverOf(t, c.a, c.fields, 1)
+			s := solverOf(t, c.a, max(1, c.fields), 1)
 			_, iterations, worst := solveKnown(t, s, c.a, c.free)
 			if worst > 1e-6 || iterations > c.most || s.method != c.method {
 				t.Errorf("method %d took %d iterations and is %g off; want method %d and at most %d", s.method, iterations, worst, c.method, c.most)
@@ -248,18 +277,20 @@ func TestLastResortsSolve(t *testing.T) {
 }
 
 func TestThreadsDoNotChangeBits(t *testing.T) {
-	for _, swirl := range []float64{0, 5} {
-		a := transport{shape: []int{160, 160}, conductivity: logNormal(160, 2, 5), swirl: swirl}.matrix()
+	still := transport{shape: []int{160, 160}, conductivity: logNormal(160, 2, 5)}
+	stirred := still
+	stirred.swirl = 5
+	for k, a := range []*Matrix{still.matrix(), stirred.matrix(), twoMedia(still, &stirred, 0.01)} {
 		for _, m := range []method{multigrid, direct} {
 			var answers [][]float64
 			for _, threads := range []int{1, 3} {
-				s := solverOf(t, a, 1, threads)
+				s := solverOf(t, a, a.N/still.size(), threads)
 				s.method = m
 				x, _, _ := solveKnown(t, s, a, false)
 				answers = append(answers, x)
 			}
 			if !slices.Equal(answers[0], answers[1]) {
-				t.Errorf("method %d differs between one thread and three, with swirl %g", m, swirl)
+				t.Errorf("method %d differs between one thread and three, on matrix %d", m, k)
 			}
 		}
 	}
