@@ -13,6 +13,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/finitevolume"
 	"github.com/thalweg/thalweg/stdlib/flood"
 	"github.com/thalweg/thalweg/stdlib/grid"
+	"github.com/thalweg/thalweg/stdlib/inverse"
 	"github.com/thalweg/thalweg/stdlib/metric"
 	"github.com/thalweg/thalweg/stdlib/navierstokes"
 	"github.com/thalweg/thalweg/stdlib/nn"
@@ -22,6 +23,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/randomfield"
 	"github.com/thalweg/thalweg/stdlib/sample"
 	"github.com/thalweg/thalweg/stdlib/solution"
+	"github.com/thalweg/thalweg/stdlib/spectral"
 	"github.com/thalweg/thalweg/stdlib/system"
 	"github.com/thalweg/thalweg/stdlib/train"
 )
@@ -44,6 +46,8 @@ func Types() []plugins.Type {
 		nn.MLP{},
 		pinn.Stage{},
 		predict.Stage{},
+		spectral.Stage{},
+		inverse.Type{Method: spectral.Stage{}},
 		train.Stage{},
 	}, metric.Types(), system.Types(), flood.Types(), plot.Types())
 }

@@ -87,7 +87,7 @@ func (s *setup) squaredResiduals(r *region, weights *fit.Weights) (g *graph.Grap
 	}
 	for _, u := range s.unknowns {
 		trained = append(trained, g.Parameter(graph.Scalar))
-		table[sym.Var(u.name)] = u.value(trained[len(trained)-1])
+		table[sym.Var(u.name)] = u.Value(trained[len(trained)-1])
 	}
 	for _, rule := range r.rules {
 		squares = append(squares, sym.Scale(1/s.scales.size(rule), s.inTermsOfNetwork(rule.residual, table)))

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -30,17 +29,6 @@ type setup struct {
 type unknown struct {
 	name string
 	dsl.Unknown
-}
-
-// value maps any number into the bounds, and zero to their middle: on a log scale if they span decades.
-func (u unknown) value(free sym.Expr) sym.Expr {
-	between := func(low, high float64) sym.Expr {
-		return sym.Add(sym.Const((low+high)/2), sym.Scale((high-low)/2, sym.Tanh(free)))
-	}
-	if u.Low > 0 && u.High >= 100*u.Low {
-		return sym.Exp(between(math.Log(u.Low), math.Log(u.High)))
-	}
-	return between(u.Low, u.High)
 }
 
 // problemOf is the stage's problem with its own parameters.
@@ -81,7 +69,7 @@ func newSetup(settings *dsl.Settings, measurements []*region, build bool) (*setu
 	}
 	guesses, measured := map[sym.Expr]sym.Expr{sym.Var(measuredInput): sym.Zero}, map[string][]float64{}
 	for _, u := range unknowns {
-		guesses[sym.Var(u.name)] = u.value(sym.Zero)
+		guesses[sym.Var(u.name)] = u.Value(sym.Zero)
 	}
 	for _, m := range measurements {
 		measured[m.rules[0].field] = m.measured[len(m.measured)-1]

@@ -214,7 +214,7 @@ func (s *setup) adopt() error {
 func (s *setup) finish(free []float64) map[string]any {
 	p, table, parameters := s.problem, map[sym.Expr]sym.Expr{}, map[string]any{}
 	for i, u := range s.unknowns {
-		table[sym.Var(u.name)] = u.value(sym.Const(free[i]))
+		table[sym.Var(u.name)] = u.Value(sym.Const(free[i]))
 	}
 	for _, name := range p.Parameters.Names() {
 		if value, ok := sym.Substitute(p.Inline(sym.Var(name)), table).Value(); ok {

@@ -83,8 +83,8 @@ func Situate(model *plugins.Signature, data *plugins.Dataset) (*plugins.Dataset,
 	return situated, nil
 }
 
-// withMembers adds to the inputs the variables that pick members of a batch, and the time that a model runs through.
-func withMembers(model *plugins.Signature, inputs, data *plugins.Dataset) *plugins.Dataset {
+// WithMembers adds to the inputs the variables that pick members of a batch, and the time that a model runs through.
+func WithMembers(model *plugins.Signature, inputs, data *plugins.Dataset) *plugins.Dataset {
 	if time := period.Time(data); model.Stateful && time != nil && inputs.Variable(time.Name) == nil {
 		inputs.Set(time)
 	}

@@ -39,7 +39,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if err != nil {
 		return nil, errors.Join(periodErr, err)
 	}
-	dims, shape := plugins.Dims(withMembers(signature, inputs, situated).Variables...)
+	dims, shape := plugins.Dims(WithMembers(signature, inputs, situated).Variables...)
 	outputs := plugins.NewDataset()
 	for _, port := range signature.Outputs {
 		outputs.Set(&plugins.Variable{Name: port.Name, Dims: dims, Shape: shape, Units: port.Units})
@@ -80,7 +80,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if err != nil {
 		return nil, err
 	}
-	if err := addRestart(request, model.Signature(), withMembers(model.Signature(), inputs, situated)); err != nil {
+	if err := addRestart(request, model.Signature(), WithMembers(model.Signature(), inputs, situated)); err != nil {
 		return nil, err
 	}
 	outputs, err := Run(ctx, model, inputs)

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 
+	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
 )
 
@@ -13,7 +15,7 @@ const boundMargin = 1e-3
 
 type pulled = plugins.Pullback
 
-// unbounded shows the optimisers each bounded parameter as the logit of its place in its range, so that no step can leave it.
+// unbounded shows the optimisers each bounded parameter as the logit of its place in its range (on a log scale if that spans decades), so that no step can leave it.
 type unbounded struct {
 	pulled
 	// logits are the parameters as last set.
@@ -31,7 +33,13 @@ func (m *unbounded) convert(parameters *plugins.Dataset, f func(value float64, b
 	return converted
 }
 
-func logistic(logit float64) float64 { return 1 / (1 + math.Exp(-logit)) }
+// atLogit is a parameter's value, and its derivative with respect to the logit.
+func atLogit(logit float64, bound plugins.Bound) (value, slope float64) {
+	free := sym.Var("logit")
+	e := dsl.Unknown{Low: bound.Low, High: bound.High}.Value(sym.Scale(0.5, free))
+	both := sym.NewTape([]sym.Expr{free}, e, sym.Partial(e, free)).Eval(logit)
+	return min(max(both[0], bound.Low), bound.High), both[1]
+}
 
 func (m *unbounded) Parameters(ctx context.Context) (*plugins.Dataset, error) {
 	parameters, err := m.pulled.Parameters(ctx)
@@ -39,7 +47,7 @@ func (m *unbounded) Parameters(ctx context.Context) (*plugins.Dataset, error) {
 		return nil, err
 	}
 	return m.convert(parameters, func(value float64, bound plugins.Bound) float64 {
-		share := min(max((value-bound.Low)/(bound.High-bound.Low), boundMargin), 1-boundMargin)
+		share := min(max(dsl.Unknown{Low: bound.Low, High: bound.High}.Share(value), boundMargin), 1-boundMargin)
 		return math.Log(share / (1 - share))
 	}), nil
 }
@@ -47,7 +55,8 @@ func (m *unbounded) Parameters(ctx context.Context) (*plugins.Dataset, error) {
 func (m *unbounded) SetParameters(ctx context.Context, logits *plugins.Dataset) error {
 	m.logits = logits
 	return m.pulled.SetParameters(ctx, m.convert(logits, func(logit float64, bound plugins.Bound) float64 {
-		return min(bound.Low+(bound.High-bound.Low)*logistic(logit), bound.High)
+		value, _ := atLogit(logit, bound)
+		return value
 	}))
 }
 
@@ -56,7 +65,23 @@ func (m *unbounded) Pullback(ctx context.Context, inputs, sensitivity *plugins.D
 		return nil, nil, err
 	}
 	return m.convert(parameters, func(gradient float64, bound plugins.Bound) float64 {
-		share := logistic(m.logits.Variable(bound.Name).Values[0])
-		return gradient * (bound.High - bound.Low) * share * (1 - share)
+		_, slope := atLogit(m.logits.Variable(bound.Name).Values[0], bound)
+		return gradient * slope
 	}), toInputs, nil
+}
+
+// estimates are the values of a model's bounded parameters.
+func estimates(ctx context.Context, model plugins.Model) (map[string]any, error) {
+	values := map[string]any{}
+	parametric, ok := model.(plugins.Parametric)
+	if !ok {
+		return values, nil
+	}
+	parameters, err := parametric.Parameters(ctx)
+	for _, bound := range model.Signature().Bounds {
+		if v := parameters.Variable(bound.Name); v != nil && len(v.Values) == 1 {
+			values[bound.Name] = v.Values[0]
+		}
+	}
+	return values, err
 }

@@ -52,7 +52,7 @@ func (e *examples) request() plugins.FitRequest {
 	return plugins.FitRequest{Inputs: e.inputs, Targets: e.targets, InputPorts: e.inputPorts, TargetPorts: e.targetPorts, Weights: e.weights, Seed: e.seed}
 }
 
-func checkValidation(request plugins.DescribeRequest, data *plugins.Dataset, ports []plugins.Port) (err error) {
+func checkValidation(request plugins.DescribeRequest, model *plugins.Signature, data *plugins.Dataset, ports []plugins.Port) (err error) {
 	switch value := request.Settings.Value("validation").(type) {
 	case nil:
 		return nil
@@ -62,7 +62,9 @@ func checkValidation(request plugins.DescribeRequest, data *plugins.Dataset, por
 		}
 	case dsl.Ref:
 		if request.Inputs[value.Key].Dataset != nil {
-			_, err = predict.Bind("validation", ports, request.Dataset(value))
+			if data, err = predict.Situate(model, request.Dataset(value)); err == nil {
+				_, err = predict.Bind("validation", ports, data)
+			}
 			return err
 		}
 	case []any:
@@ -100,7 +102,7 @@ func loadExamples(settings *dsl.Settings, host plugins.Host, model *plugins.Sign
 	if err != nil {
 		return nil, nil, err
 	}
-	if training, err = newExamples(settings, data, inputs, targets); err != nil {
+	if training, err = newExamples(settings, model, data, inputs, targets); err != nil {
 		return nil, nil, err
 	}
 	held := int(math.Round(settings.Number("validation") * float64(training.count())))
@@ -108,7 +110,7 @@ func loadExamples(settings *dsl.Settings, host plugins.Host, model *plugins.Sign
 		held = min(int(defaultShare*float64(training.count())), mostHeldOut)
 	}
 	if validation = training; other != nil {
-		if validation, err = newExamples(settings, other, inputs, targets); err != nil {
+		if validation, err = newExamples(settings, model, other, inputs, targets); err != nil {
 			return nil, nil, err
 		}
 	} else if held = min(held, training.count()-1); held > 0 {
@@ -129,11 +131,15 @@ func without(data *plugins.Dataset, held *plugins.Variable) *plugins.Dataset {
 }
 
 // newExamples binds the data, and lists its usable points in a random order.
-func newExamples(settings *dsl.Settings, data *plugins.Dataset, inputs, targets []plugins.Port) (e *examples, err error) {
+func newExamples(settings *dsl.Settings, model *plugins.Signature, data *plugins.Dataset, inputs, targets []plugins.Port) (e *examples, err error) {
 	e = &examples{inputPorts: inputs, targetPorts: targets, seed: settings.Int("seed")}
+	if data, err = predict.Situate(model, data); err != nil {
+		return nil, err
+	}
 	if e.inputs, err = predict.Inputs(inputs, data); err != nil {
 		return nil, err
 	}
+	e.inputs = predict.WithMembers(model, e.inputs, data)
 	if e.targets, err = predict.Bind("targets", targets, data); err != nil {
 		return nil, err
 	}

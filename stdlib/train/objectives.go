@@ -121,6 +121,8 @@ type pulledBack struct {
 	model                plugins.Pullback
 	weights              *fit.Weights
 	training, validation *examples
+	// started says that the model has been run with success.
+	started bool
 }
 
 func (*pulledBack) Draw([]float64, fit.Round) (bool, error) { return false, nil }
@@ -134,9 +136,12 @@ func (p *pulledBack) misfit(parameters []float64, on *examples) (float64, *plugi
 
 func (p *pulledBack) Evaluate(parameters, gradient []float64, _ int) (float64, error) {
 	loss, sensitivity, err := p.misfit(parameters, p.training)
-	if err != nil {
+	if p.started && errors.Is(err, fit.ErrDiverged) {
+		return math.NaN(), nil // the optimiser steps back
+	} else if err != nil {
 		return 0, err
 	}
+	p.started = true
 	changes, _, err := p.model.Pullback(p.ctx, p.training.inputs, sensitivity)
 	if err == nil {
 		_, err = p.weights.Flatten(changes, gradient[:0])

@@ -24,7 +24,7 @@ type Stage struct{}
 // Schema implements plugins.Type.
 func (Stage) Schema() *dsl.Schema {
 	return &dsl.Schema{Kind: "train", Doc: "A model fitted to data. The loss is the weighted mean squared error of each target over its variance. " +
-		"Its values are `loss`, `validation_loss`, `count`, `steps` and `stopped`, and its variable is `history`.",
+		"Its values are `loss`, `validation_loss`, `count`, `steps`, `stopped` and any bounded `parameters`, and its variable is `history`.",
 		Attributes: []dsl.Attribute{
 			{Name: "model", Type: dsl.Model, Required: true, Doc: "The model, or a fitted stage to go on from, whose scalers are then kept."},
 			{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The dataset, or a list of them, that holds the inputs and targets."},
@@ -57,8 +57,11 @@ func portsOf(settings *dsl.Settings, model *plugins.Signature, data *plugins.Dat
 	if len(targets) == 0 {
 		return nil, nil, dsl.Errorf("targets", "say what to fit, with targets = [...] here or outputs = [...] on the model")
 	}
-	if !model.Ready && len(targets) < len(model.Outputs) {
+	if !model.Ready && model.Domain == nil && len(targets) < len(model.Outputs) {
 		errs = append(errs, dsl.Errorf("targets", "%s gives %s, and a first fit needs them all as targets", settings.Ref("model"), dsl.Listing(plugins.PortNames(model.Outputs))))
+	}
+	if data, err = predict.Situate(model, data); err != nil {
+		return nil, nil, err
 	}
 	bound, err := predict.Bind("targets", targets, data)
 	if err = errors.Join(append(errs, err)...); err != nil {
@@ -108,11 +111,14 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 		return nil, errors.Join(periodErr, err)
 	}
 	fitted := *model
-	if fitted.Ready = true; !model.Ready {
+	if fitted.Ready = true; !model.Ready && model.Domain == nil {
 		fitted.Inputs, fitted.Outputs = inputs, targets
 	}
 	description := fit.Describe(&plugins.Description{Model: &fitted, Values: []string{"validation_loss", "count"}})
-	errs := []error{periodErr, fit.CheckLayers(settings, model), checkValidation(request, all, slices.Concat(inputs, targets))}
+	if len(model.Bounds) > 0 {
+		description.Values = append(description.Values, "parameters")
+	}
+	errs := []error{periodErr, fit.CheckLayers(settings, model), checkValidation(request, model, all, slices.Concat(inputs, targets))}
 	if settings.Has("weights") {
 		weights, err := pointwise.Describe("weights", "weights", settings.Expr("weights"), data)
 		if errs = append(errs, err); err == nil && !plugins.Subset(weights.Dims, data.Variable(targets[0].Name).Dims) {
@@ -127,13 +133,31 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	case model.Derivatives == plugins.NoDerivatives:
 		errs = append(errs, dsl.Errorf("model", "%s has neither gradients nor a fitting rule of its own", settings.Ref("model")))
 	default:
-		schedule, err := fit.ScheduleOf(settings, nn.CountWeights(len(inputs), model.Hidden, len(targets)))
-		if errs = append(errs, err); model.Hidden != nil || settings.Has("optimizer") {
+		schedule, err := scheduleOf(settings, model, nn.CountWeights(len(inputs), model.Hidden, len(targets)))
+		if errs = append(errs, err); model.Hidden != nil || solves(model) || settings.Has("optimizer") {
 			description.Chosen = []string{schedule.String()}
 		}
 	}
 	description.Chosen = append(description.Chosen, fmt.Sprintf("%s from %s", dsl.Listing(plugins.PortNames(targets)), dsl.Listing(plugins.PortNames(inputs))))
 	return description, errors.Join(errs...)
+}
+
+// solves reports whether a model runs a solver each time that it predicts.
+func solves(model *plugins.Signature) bool {
+	return model.Domain != nil && model.Derivatives == plugins.FirstDerivatives
+}
+
+// mostSolves bounds the default number of steps for such a model.
+const mostSolves = 1000
+
+// scheduleOf leaves Adam out of a solver's default: it takes thousands of steps, and each is a whole solve.
+func scheduleOf(settings *dsl.Settings, model *plugins.Signature, parameters int) (fit.Schedule, error) {
+	schedule, err := fit.ScheduleOf(settings, parameters)
+	if solves(model) && !settings.Has("optimizer") {
+		schedule = schedule[len(schedule)-1:]
+		schedule[0].Steps = mostSolves
+	}
+	return schedule, err
 }
 
 func usesOwnRule(settings *dsl.Settings, model *plugins.Signature) bool {
@@ -163,6 +187,9 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	}
 	result, err := outcome.Result(ctx, model)
 	result.Values["validation_loss"], result.Values["count"] = outcome.Score, float64(training.count())
+	if err == nil && len(model.Signature().Bounds) > 0 {
+		result.Values["parameters"], err = estimates(ctx, model)
+	}
 	if ownRule {
 		result.Summary = "fitted by its own rule"
 	}
@@ -209,13 +236,13 @@ func byGradients(ctx context.Context, request plugins.RunRequest, model plugins.
 		job.Objective, err = newCompiled(request.Settings, differentiable, weights, training, validation, pool)
 	} else {
 		// A step is finished even when the run is stopped, so that it can be checkpointed.
-		job.Objective = &pulledBack{context.WithoutCancel(ctx), model.(plugins.Pullback), weights, training, validation}
+		job.Objective = &pulledBack{ctx: context.WithoutCancel(ctx), model: model.(plugins.Pullback), weights: weights, training: training, validation: validation}
 	}
 	if err != nil {
 		return nil, err
 	}
 	start := weights.Vector()
-	if job.Schedule, err = fit.ScheduleOf(request.Settings, len(start)); err != nil {
+	if job.Schedule, err = scheduleOf(request.Settings, model.Signature(), len(start)); err != nil {
 		return nil, err
 	}
 	outcome, err := job.Train(ctx, start)
