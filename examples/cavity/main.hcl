@@ -11,7 +11,7 @@ variable "table" {
 }
 
 variable "reynolds" {
-  description = "One of 100, 1000, 3200, 5000 and 10000. The check knows only the first two."
+  description = "100 or 1000."
   default     = 100
 }
 
