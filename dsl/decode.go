@@ -15,6 +15,14 @@ import (
 // decode evaluates a top-level block against its schema. It is complete if every
 // setting is known and valid; the others are left out.
 func (s scope) decode(block *hclsyntax.Block, schema *Schema) (settings *Settings, complete bool) {
+	for _, inner := range block.Body.Blocks {
+		if slices.ContainsFunc(schema.Blocks, func(n Nested) bool { return n.Referable && n.Name == inner.Type }) && len(inner.Labels) == 1 {
+			if label := inner.Labels[0]; isReserved(label) || !hclsyntax.ValidIdentifier(label) || strings.Contains(label, "-") {
+				s.fail(inner.LabelRanges[0], "Invalid name", "Expressions could not refer to %q. Use letters, digits and underscores, and not the name of a kind of block.", label)
+			}
+			s.labels = append(slices.Clip(s.labels), inner.Labels[0])
+		}
+	}
 	return s.decodeBody(block, schema.Title(), schema.Attributes, schema.Blocks)
 }
 

@@ -67,6 +67,11 @@ func placeOf(body *hclsyntax.Body, err *Error, fallback hcl.Range) hcl.Range {
 		return placeOfName(attribute.Expr, err.Name)
 	}
 	for _, block := range body.Blocks {
+		if block.Type == err.Setting && slices.Contains(block.Labels, err.Name) {
+			return block.DefRange()
+		}
+	}
+	for _, block := range body.Blocks {
 		if block.Type == err.Setting {
 			return block.DefRange()
 		}

@@ -26,6 +26,8 @@ type symbols struct {
 	domain *Domain
 	// lenient is set where the domain is not known, and so its absence is no mistake.
 	lenient bool
+	// labels may stand before a dot.
+	labels []string
 	// vectors are the lengths of the names that stand for vectors.
 	vectors  map[string]int
 	mentions []mention
@@ -49,7 +51,7 @@ func (c *symbols) useCount() int {
 }
 
 func (s scope) symbolic(domain *Domain) scope {
-	s.symbols = &symbols{domain: domain, bindings: map[*binding]*memo{}}
+	s.symbols = &symbols{domain: domain, labels: s.labels, bindings: map[*binding]*memo{}}
 	return s
 }
 

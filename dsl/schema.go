@@ -77,8 +77,10 @@ type Nested struct {
 	Name string `json:"name"`
 	Doc  string `json:"doc"`
 	// Label, if set, names the setting that holds the block's one label.
-	Label      string      `json:"label,omitempty"`
-	Choices    []string    `json:"choices,omitempty"`
+	Label   string   `json:"label,omitempty"`
+	Choices []string `json:"choices,omitempty"`
+	// Referable lets the expressions of the whole block use free names of the form LABEL.NAME.
+	Referable  bool        `json:"referable,omitempty"`
 	Attributes []Attribute `json:"attributes,omitempty"`
 }
 

@@ -21,6 +21,8 @@ type scope struct {
 	written map[written]hcl.Range
 	// symbols is set where free names stand for coordinates, fields and the like.
 	symbols *symbols
+	// labels are those of the block's referable parts.
+	labels []string
 	// dry checks a block without making an instance of it.
 	dry bool
 }
@@ -195,8 +197,8 @@ func (s scope) freeName(traversal hcl.Traversal) cty.Value {
 		if dir, ok := map[string]string{"path.module": s.dir, "path.root": s.spec.Dir}[spell(traversal)]; ok {
 			return cty.StringVal(dir)
 		}
-		if _, isAttribute := traversal[1].(hcl.TraverseAttr); isAttribute {
-			return s.fail(at, "Unknown reference", "Nothing is called %q. %s", root, Suggest(root, s.roots()))
+		if _, isAttribute := traversal[1].(hcl.TraverseAttr); isAttribute && (s.symbols == nil || !slices.Contains(s.symbols.labels, root)) {
+			return s.fail(at, "Unknown reference", "Nothing is called %q. %s", root, Suggest(root, append(s.roots(), s.labels...)))
 		}
 	}
 	if s.symbols != nil {

@@ -178,3 +178,22 @@ func (d *Dataset) Reindex(coordinate *Variable) (*Dataset, error) {
 	moved.Set(coordinate)
 	return moved, nil
 }
+
+// SumTo is the adjoint of Broadcast. It lays the variable over another's dimensions, adding up along those
+// that the other lacks, and sharing each value out evenly along those that it lacks itself.
+func (v *Variable) SumTo(like *Variable) *Variable {
+	if slices.Equal(v.Dims, like.Dims) {
+		return v
+	}
+	dims, shape := Dims(v, like)
+	places, total := NewVariable("", like.Dims, like.Shape, nil), NewVariable(v.Name, like.Dims, like.Shape, nil)
+	for i := range places.Values {
+		places.Values[i] = float64(i)
+	}
+	values := v.Broadcast(dims, shape).Values
+	share := float64(v.Size()) / float64(len(values))
+	for i, place := range places.Broadcast(dims, shape).Values {
+		total.Values[int(place)] += share * values[i]
+	}
+	return total
+}

@@ -158,6 +158,11 @@ type Host interface {
 	Resume() []byte
 }
 
+// Restorer is a Host that can also load the saved parts of a model.
+type Restorer interface {
+	Restore(ctx context.Context, saved *SavedModel) (Model, error)
+}
+
 // Progress says how far a stage has come.
 type Progress struct {
 	Phase string `json:"phase,omitempty"`

@@ -93,6 +93,11 @@ type Bound struct {
 	High float64 `json:"high"`
 }
 
+// At is the value whose place in the range has a logit. A range that spans decades is taken on a log scale.
+func (b Bound) At(logit sym.Expr) sym.Expr {
+	return dsl.Unknown{Low: b.Low, High: b.High}.Value(sym.Scale(0.5, logit))
+}
+
 // Model is a function from named inputs to named outputs. Further abilities are optional interfaces.
 type Model interface {
 	Signature() *Signature
@@ -159,6 +164,27 @@ type Physical interface {
 
 // LayerAttr is the attribute of a parameter that says which layer it is in, counting from 1.
 const LayerAttr = "layer"
+
+// FrozenAttr marks a parameter that training must leave as it is.
+const FrozenAttr = "frozen"
+
+// Emitter is a network whose last layer a coupling can size and read directly, to set another model's parameters.
+type Emitter interface {
+	Differentiable
+	// PrepareRaw is Prepare for a network without targets, whose last layer has that many values.
+	PrepareRaw(request FitRequest, width int) error
+	// BuildRaw gives the last layer as one tensor.
+	BuildRaw(g *graph.Graph, inputs, parameters map[string]sym.Expr) sym.Expr
+}
+
+// Staged is a model whose fitted first parts can be run once, before the rest is trained.
+type Staged interface {
+	Model
+	// Front adds what those parts give to the inputs.
+	Front(ctx context.Context, inputs *Dataset) (*Dataset, error)
+	// Rest is the model of those inputs. Fitting it fits the whole.
+	Rest() Model
+}
 
 // TensorShape is a parameter's shape in a graph: its first dimension by all the rest.
 func TensorShape(parameter *Variable) graph.Shape {

@@ -110,11 +110,16 @@ func (h *host) Model(ctx context.Context, ref dsl.Ref) (plugins.Model, error) {
 	if err != nil {
 		return nil, h.noteDamage(err)
 	}
-	loader, ok := h.plan.Registry.Find("model", saved.Type).(plugins.ModelType)
-	if !ok {
-		return nil, fmt.Errorf("%s is a model of the type %q, which this spec does not have", ref, saved.Type)
+	return h.Restore(ctx, saved)
+}
+
+func (h *host) Restore(ctx context.Context, saved *plugins.SavedModel) (plugins.Model, error) {
+	for _, kind := range []string{"model", "coupling"} {
+		if loader, ok := h.plan.Registry.Find(kind, saved.Type).(plugins.ModelType); ok {
+			return loader.Load(ctx, saved, h)
+		}
 	}
-	return loader.Load(ctx, saved, h)
+	return nil, fmt.Errorf("the fitted model is of the type %q, which this spec does not have", saved.Type)
 }
 
 func (h *host) Threads() int { return int(h.task.threads.Load()) }

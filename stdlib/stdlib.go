@@ -7,6 +7,7 @@ import (
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/catchments"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
+	"github.com/thalweg/thalweg/stdlib/coupling"
 	"github.com/thalweg/thalweg/stdlib/derive"
 	"github.com/thalweg/thalweg/stdlib/export"
 	"github.com/thalweg/thalweg/stdlib/file"
@@ -49,7 +50,7 @@ func Types() []plugins.Type {
 		spectral.Stage{},
 		inverse.Type{Method: spectral.Stage{}},
 		train.Stage{},
-	}, metric.Types(), system.Types(), flood.Types(), plot.Types())
+	}, nn.RecurrentTypes(), coupling.Types(), metric.Types(), system.Types(), flood.Types(), plot.Types())
 }
 
 // Backend names the instruction set that the built-in types compute with.

@@ -34,8 +34,8 @@ var Optimizer = dsl.Nested{Name: "optimizer", Label: "method", Choices: []string
 	}}
 
 // Precision is the `precision` attribute.
-var Precision = dsl.Attribute{Name: "precision", Type: dsl.String, Default: "float64", Choices: []string{"float64", "float32"},
-	Doc: "The arithmetic of training. `float32` is twice as fast, and stops near three digits."}
+var Precision = dsl.Attribute{Name: "precision", Type: dsl.String, Choices: []string{"float64", "float32"},
+	Doc: "The arithmetic of training. `float32` is twice as fast, and stops near three digits. It is the default only for networks that run through time."}
 
 // Layers is the `layers` attribute.
 var Layers = dsl.Attribute{Name: "layers", Type: dsl.ListOf(dsl.Integer), Min: new(1.0), Doc: "Train only these layers, counted from 1, and leave the rest as they are."}

@@ -47,7 +47,12 @@ func WeightsOf(ctx context.Context, model plugins.Parametric, settings *dsl.Sett
 
 func (w *Weights) trains(v *plugins.Variable) bool {
 	layer, _ := strconv.Atoi(v.Attrs[plugins.LayerAttr])
-	return !v.IsCoordinate() && (w.layers == nil || slices.Contains(w.layers, layer))
+	return !v.IsCoordinate() && v.Attrs[plugins.FrozenAttr] == "" && (w.layers == nil || slices.Contains(w.layers, layer))
+}
+
+// Frozen are the parameters that are not trained, with any coordinates.
+func (w *Weights) Frozen() *plugins.Dataset {
+	return plugins.NewDataset(slices.DeleteFunc(slices.Clone(w.all.Variables), w.trains)...)
 }
 
 // Vector is the trained parameters as they were read.
@@ -91,7 +96,7 @@ func (w *Weights) Declare(g *graph.Graph) (tensors map[string]sym.Expr, trained 
 		if w.trains(v) {
 			tensors[v.Name] = g.Parameter(plugins.TensorShape(v))
 			trained = append(trained, tensors[v.Name])
-		} else {
+		} else if !v.IsCoordinate() {
 			tensors[v.Name] = g.Constant(plugins.TensorShape(v), v.Values)
 		}
 	}

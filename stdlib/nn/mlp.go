@@ -53,18 +53,23 @@ func configOf(settings *dsl.Settings) Config {
 		Hidden: settings.Ints("hidden"), Activation: settings.Text("activation")}
 }
 
-// Describe implements plugins.Type.
-func (MLP) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
+func checkNames(settings *dsl.Settings) error {
 	var errs []error
 	var seen []string
 	for _, setting := range []string{"inputs", "outputs"} {
-		for _, name := range request.Settings.Texts(setting) {
+		for _, name := range settings.Texts(setting) {
 			if slices.Contains(seen, name) {
 				errs = append(errs, &dsl.Error{Setting: setting, Name: name, Message: name + " is named twice among the inputs and outputs"})
 			}
 			seen = append(seen, name)
 		}
 	}
+	return errors.Join(errs...)
+}
+
+// Describe implements plugins.Type.
+func (MLP) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
+	errs := []error{checkNames(request.Settings)}
 	network := &Network{Config: configOf(request.Settings)}
 	if count := CountWeights(len(network.Inputs), network.Hidden, len(network.Outputs)); count > maxWeights {
 		errs = append(errs, dsl.Errorf("hidden", "these layers have %d weights, above the limit of %d", count, maxWeights))

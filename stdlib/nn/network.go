@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -16,7 +17,8 @@ import (
 	"github.com/thalweg/thalweg/dsl/graph"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
-	"github.com/thalweg/thalweg/stdlib/compute"
+	"github.com/thalweg/thalweg/stdlib/pointwise"
+	"github.com/thalweg/thalweg/stdlib/sequence"
 )
 
 // Config is everything about a network but its weights.
@@ -25,6 +27,12 @@ type Config struct {
 	Outputs    []plugins.Port `json:"outputs"`
 	Hidden     []int          `json:"hidden"`
 	Activation string         `json:"activation"`
+	// Cell is the kind of a recurrent network, which has one hidden layer. Static names its inputs that do not vary in time.
+	Cell    string   `json:"cell,omitempty"`
+	Static  []string `json:"static,omitempty"`
+	Dropout float64  `json:"dropout,omitempty"`
+	// Width is the number of Raw values.
+	Width int `json:"width"`
 	// Features are what the first layer sees: expressions of the inputs, such as their scaled values.
 	Features []sym.Expr `json:"features"`
 	// Heads give each output from the inputs, the Raw values of the last layer and their derivatives.
@@ -37,7 +45,7 @@ type Config struct {
 // Raw stands for one value of the last layer.
 func Raw(i int) sym.Expr { return sym.Var(dsl.Component("%raw", i)) }
 
-// Network is a multilayer perceptron. It implements plugins.Differentiable.
+// Network is a multilayer perceptron or a recurrent network. It implements plugins.Emitter.
 type Network struct {
 	Config
 	// weights holds each layer's matrix and then its biases. It is nil until they are drawn.
@@ -47,17 +55,13 @@ type Network struct {
 
 // Signature implements plugins.Model.
 func (n *Network) Signature() *plugins.Signature {
-	derivatives := plugins.AllDerivatives
-	if n.Activation == "relu" {
+	derivatives, layers := plugins.AllDerivatives, len(n.Hidden)+1
+	if n.Activation == "relu" || n.Cell != "" {
 		derivatives = plugins.FirstDerivatives
 	}
+	layers += map[string]int{"transformer": 1, "mc_lstm": -1}[n.Cell]
 	return &plugins.Signature{Inputs: n.Inputs, Outputs: n.Outputs, Ready: n.weights != nil, Derivatives: derivatives,
-		Layers: len(n.Hidden) + 1, Hidden: n.Hidden, Domain: n.Domain}
-}
-
-// Widths are the sizes of the first layer's input and of the last layer's output, once the weights are drawn.
-func (n *Network) Widths() (features, raw int) {
-	return n.weights.Variables[0].Shape[1], n.weights.Variables[len(n.weights.Variables)-1].Shape[0]
+		Stateful: n.Cell != "", Layers: layers, Hidden: n.Hidden, Domain: n.Domain}
 }
 
 // sineGain widens a first layer of sines, so that some of them start with about a wave across the data.
@@ -70,7 +74,12 @@ func (n *Network) startsWithSines() bool {
 // Draw gives the network its first weights, from Glorot's normal distribution.
 func (n *Network) Draw(raw, seed int) {
 	rng := rand.New(rand.NewPCG(uint64(seed), 0x6d6c70))
-	n.weights = plugins.NewDataset()
+	n.weights, n.Width = plugins.NewDataset(), raw
+	if n.Cell != "" {
+		g := graph.New()
+		n.step(&cell{Graph: g, rng: rng, drawn: n.weights}, slices.Repeat([]sym.Expr{g.Input("x")}, len(n.Features)), g.Input("x"))
+		return
+	}
 	before := len(n.Features)
 	for i, width := range append(slices.Clip(n.Hidden), raw) {
 		layer := strconv.Itoa(i + 1)
@@ -96,7 +105,15 @@ func (n *Network) Draw(raw, seed int) {
 
 // Prepare implements plugins.Trainable. It standardises inputs and outputs by the training data.
 func (n *Network) Prepare(_ context.Context, request plugins.FitRequest) error {
+	return n.PrepareRaw(request, len(request.TargetPorts))
+}
+
+// PrepareRaw implements plugins.Emitter.
+func (n *Network) PrepareRaw(request plugins.FitRequest, width int) error {
 	if n.weights != nil {
+		if len(n.Outputs) == 0 && n.Width != width {
+			return fmt.Errorf("the network was fitted to set %d values, not %d", n.Width, width)
+		}
 		return nil
 	}
 	n.Inputs, n.Outputs, n.Activation = request.InputPorts, request.TargetPorts, cmp.Or(n.Activation, "tanh")
@@ -105,10 +122,18 @@ func (n *Network) Prepare(_ context.Context, request plugins.FitRequest) error {
 		n.Features = append(n.Features, sym.Scale(1/spread, sym.Sub(sym.Var(port.Name), sym.Const(mean))))
 	}
 	for i, port := range n.Outputs {
-		mean, spread := Moments(request.Targets.Variable(port.Name).Values)
+		mean, spread := 0.0, 1.0
+		if target := request.Targets.Variable(port.Name); target != nil {
+			mean, spread = Moments(target.Values)
+		}
 		n.Heads = append(n.Heads, sym.Add(sym.Const(mean), sym.Scale(spread, Raw(i))))
 	}
-	n.Draw(len(n.Outputs), request.Seed)
+	if n.Cell != "" {
+		if err := n.prepareCell(request); err != nil {
+			return err
+		}
+	}
+	n.Draw(width, request.Seed)
 	return nil
 }
 
@@ -139,8 +164,24 @@ func (n *Network) SetParameters(_ context.Context, parameters *plugins.Dataset) 
 	return nil
 }
 
-// Layers writes the layers into a graph, and gives the Raw values by their names.
-func (n *Network) Layers(g *graph.Graph, features []sym.Expr, parameters map[string]sym.Expr) map[string]sym.Expr {
+// wire writes expressions of the network's own inputs in terms of the given tensors.
+func wire(inputs map[string]sym.Expr, exprs []sym.Expr) (wired []sym.Expr) {
+	table := map[sym.Expr]sym.Expr{}
+	for name, input := range inputs {
+		table[sym.Var(name)] = input
+	}
+	for _, e := range exprs {
+		wired = append(wired, sym.Substitute(e, table))
+	}
+	return wired
+}
+
+// BuildRaw implements plugins.Emitter. Without inputs, they are the graph's own.
+func (n *Network) BuildRaw(g *graph.Graph, inputs, parameters map[string]sym.Expr) sym.Expr {
+	features := wire(inputs, n.Features)
+	if n.Cell != "" {
+		return n.step(&cell{Graph: g, tensors: parameters}, features, inputs[n.Inputs[0].Name])
+	}
 	h := g.Stack(features...)
 	for i := range len(n.Hidden) + 1 {
 		if i == 1 && n.startsWithSines() {
@@ -151,6 +192,11 @@ func (n *Network) Layers(g *graph.Graph, features []sym.Expr, parameters map[str
 		layer := strconv.Itoa(i + 1)
 		h = sym.Add(g.Product(parameters["weight"+layer], h), parameters["bias"+layer])
 	}
+	return h
+}
+
+// Raws gives the rows of the last layer by the names that Raw gives them.
+func Raws(g *graph.Graph, h sym.Expr) map[string]sym.Expr {
 	raw := map[string]sym.Expr{}
 	for i := range g.Shape(h).Rows {
 		raw[Raw(i).Name()] = g.Row(h, i)
@@ -160,47 +206,20 @@ func (n *Network) Layers(g *graph.Graph, features []sym.Expr, parameters map[str
 
 // Build implements plugins.Differentiable.
 func (n *Network) Build(g *graph.Graph, inputs, parameters map[string]sym.Expr) ([]sym.Expr, error) {
-	wired := map[sym.Expr]sym.Expr{}
 	for name, input := range inputs {
-		if input != sym.Var(name) {
-			wired[sym.Var(name)] = input
+		if input != sym.Var(name) && slices.ContainsFunc(sym.Leaves(n.Heads...), func(e sym.Expr) bool { return e.Op() == sym.OpDeriv }) {
+			return nil, errors.New("this network gives derivatives along its inputs, so they cannot come from another model")
 		}
 	}
-	if len(wired) > 0 && slices.ContainsFunc(sym.Leaves(n.Heads...), func(e sym.Expr) bool { return e.Op() == sym.OpDeriv }) {
-		return nil, errors.New("this network gives derivatives along its inputs, so they cannot come from another model")
-	}
-	wire := func(exprs []sym.Expr) (out []sym.Expr) {
-		for _, e := range exprs {
-			out = append(out, sym.Substitute(e, wired))
-		}
-		return out
-	}
-	return g.Resolve(n.Layers(g, wire(n.Features), parameters), wire(n.Heads)...), nil
+	return g.Resolve(Raws(g, n.BuildRaw(g, inputs, parameters)), wire(inputs, n.Heads)...), nil
 }
 
 // Predict implements plugins.Model.
 func (n *Network) Predict(ctx context.Context, inputs *plugins.Dataset) (*plugins.Dataset, error) {
-	g := graph.New()
-	heads, err := plugins.Frozen(ctx, g, n)
-	if err != nil {
-		return nil, err
+	if n.Cell != "" {
+		return sequence.Predict(ctx, n, inputs, n.threads)
 	}
-	dims, shape := plugins.Dims(inputs.Variables...)
-	columns := map[string][]float64{}
-	for _, port := range n.Inputs {
-		columns[port.Name] = inputs.Variable(port.Name).Broadcast(dims, shape).Values
-	}
-	pool := compute.NewPool(n.threads)
-	defer pool.Close()
-	results, err := compute.Columns(ctx, pool, g, len(columns[n.Inputs[0].Name]), columns, heads...)
-	if err != nil {
-		return nil, err
-	}
-	outputs := plugins.NewDataset()
-	for i, port := range n.Outputs {
-		outputs.Set(plugins.NewVariable(port.Name, dims, shape, results[i]))
-	}
-	return outputs, nil
+	return pointwise.Predict(ctx, n, inputs, n.threads)
 }
 
 // Save implements plugins.Model.

@@ -12,6 +12,7 @@ import (
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/fit"
+	"github.com/thalweg/thalweg/stdlib/nn"
 )
 
 const (
@@ -92,7 +93,7 @@ func (s *setup) squaredResiduals(r *region, weights *fit.Weights) (g *graph.Grap
 	for _, rule := range r.rules {
 		squares = append(squares, sym.Scale(1/s.scales.size(rule), s.inTermsOfNetwork(rule.residual, table)))
 	}
-	for i, residual := range g.Resolve(s.network.Layers(g, s.network.Features, tensors), squares...) {
+	for i, residual := range g.Resolve(nn.Raws(g, s.network.BuildRaw(g, nil, tensors)), squares...) {
 		squares[i] = sym.Square(residual)
 	}
 	return g, squares, trained

@@ -111,8 +111,7 @@ func (s *setup) heads() (heads []sym.Expr) {
 
 // inTermsOfNetwork puts the table's entries in place of fields and unknowns, and works out the derivatives.
 func (s *setup) inTermsOfNetwork(e sym.Expr, table map[sym.Expr]sym.Expr) sym.Expr {
-	_, count := s.network.Widths()
-	raw := make([]string, count)
+	raw := make([]string, s.network.Width)
 	for i := range raw {
 		raw[i] = nn.Raw(i).Name()
 	}

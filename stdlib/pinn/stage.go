@@ -67,7 +67,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	schedule, scheduleErr := fit.ScheduleOf(settings, weights)
 	s, err := newSetup(settings, nil, buildsIn(settings, model))
 	if err == nil {
-		description.Chosen = append([]string{fmt.Sprintf("hidden layers %v, %d weights, in %s", model.Hidden, weights, settings.Text("precision")), schedule.String()}, s.chosen()...)
+		description.Chosen = append([]string{fmt.Sprintf("hidden layers %v, %d weights, in %s", model.Hidden, weights, cmp.Or(settings.Text("precision"), "float64")), schedule.String()}, s.chosen()...)
 	}
 	return description, errors.Join(append(errs, scheduleErr, err)...)
 }
@@ -94,7 +94,7 @@ func checkKeys(settings *dsl.Settings, setting string, places ...place) error {
 func checkModel(settings *dsl.Settings, p *dsl.Problem, model *plugins.Signature) error {
 	ref, inputs, outputs := settings.Ref("model"), plugins.PortNames(model.Inputs), plugins.PortNames(model.Outputs)
 	switch coordinates := p.Domain.Coordinates(); {
-	case model.Derivatives != plugins.AllDerivatives:
+	case model.Derivatives != plugins.AllDerivatives || model.Hidden == nil:
 		return dsl.Errorf("model", "a PINN needs higher derivatives along the inputs, which %s cannot give. Use a built-in mlp with a smooth activation", ref)
 	case len(inputs) > 0 && (len(inputs) != len(coordinates) || !plugins.Subset(inputs, coordinates)):
 		return dsl.Errorf("model", "%s reads %s, but the coordinates are %s", ref, dsl.Listing(inputs), dsl.Listing(coordinates))
@@ -186,10 +186,10 @@ func (s *setup) adopt() error {
 		n.Features, n.Heads, n.Activation = features(p.Domain), s.heads(), cmp.Or(n.Activation, nn.SinTanh)
 		n.Draw(len(p.Fields), s.settings.Int("seed"))
 	case n.Domain != nil: // an earlier PINN: its weights carry over, but not its conditions
-		n.Features, n.Heads = features(p.Domain), s.heads()
-		if width, raw := n.Widths(); width != len(n.Features) || raw != len(p.Fields) {
+		if len(n.Features) != len(features(p.Domain)) || n.Width != len(p.Fields) {
 			return dsl.Errorf("model", "%s was fitted to a problem with other fields or periodic axes", ref)
 		}
+		n.Features, n.Heads = features(p.Domain), s.heads()
 	default:
 		var heads []sym.Expr
 		for _, field := range p.Fields {

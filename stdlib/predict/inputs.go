@@ -89,7 +89,9 @@ func WithMembers(model *plugins.Signature, inputs, data *plugins.Dataset) *plugi
 		inputs.Set(time)
 	}
 	for _, member := range model.Batch {
-		inputs.Set(data.Variable(member.Name))
+		if v := data.Variable(member.Name); v != nil {
+			inputs.Set(v)
+		}
 	}
 	return inputs
 }

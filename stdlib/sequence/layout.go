@@ -90,6 +90,9 @@ func (l *Layout) Lanes() int { return (&plugins.Variable{Shape: l.Shape}).Size()
 // Add makes a variable over the layout's dimensions available as an input.
 func (l *Layout) Add(name string, v *plugins.Variable) { l.sources[name] = v }
 
+// Source is the variable behind an input.
+func (l *Layout) Source(name string) *plugins.Variable { return l.sources[name] }
+
 // Input declares an input of a graph, as fixed unless it varies along time.
 func (l *Layout) Input(g *graph.Graph, name string) sym.Expr {
 	if slices.Contains(l.sources[name].Dims, l.Time.Dims[0]) {

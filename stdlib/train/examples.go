@@ -1,8 +1,8 @@
 package train
 
 import (
+	"cmp"
 	"context"
-	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -35,6 +35,9 @@ type examples struct {
 	// deviations are those of the training targets.
 	deviations []float64
 	seed       int
+	penalties  []penalty
+	// byLane weighs each sequence by its own variance.
+	byLane bool
 }
 
 func (e *examples) count() int { return len(e.points) }
@@ -52,6 +55,16 @@ func (e *examples) request() plugins.FitRequest {
 	return plugins.FitRequest{Inputs: e.inputs, Targets: e.targets, InputPorts: e.inputPorts, TargetPorts: e.targetPorts, Weights: e.weights, Seed: e.seed}
 }
 
+// heldDatasets lists the datasets that the validation setting names, if it names any.
+func heldDatasets(settings *dsl.Settings) (refs []dsl.Ref) {
+	dsl.Walk(settings.Value("validation"), func(value any) {
+		if ref, ok := value.(dsl.Ref); ok {
+			refs = append(refs, ref)
+		}
+	})
+	return refs
+}
+
 func checkValidation(request plugins.DescribeRequest, model *plugins.Signature, data *plugins.Dataset, ports []plugins.Port) (err error) {
 	switch value := request.Settings.Value("validation").(type) {
 	case nil:
@@ -60,14 +73,16 @@ func checkValidation(request plugins.DescribeRequest, model *plugins.Signature, 
 		if value >= 0 && value < 1 {
 			return nil
 		}
-	case dsl.Ref:
-		if request.Inputs[value.Key].Dataset != nil {
-			if data, err = predict.Situate(model, request.Dataset(value)); err == nil {
+	case dsl.Ref, []any:
+		if refs := heldDatasets(request.Settings); refs != nil {
+			if slices.ContainsFunc(refs, func(ref dsl.Ref) bool { return request.Inputs[ref.Key].Dataset == nil }) {
+				break
+			}
+			if data, err = predict.Situate(model, request.Dataset(refs...)); err == nil {
 				_, err = predict.Bind("validation", ports, data)
 			}
 			return err
 		}
-	case []any:
 		if _, err = period.Describe(dsl.NewSettings("period", value), data); err != nil {
 			return dsl.Errorf("validation", "%v", err)
 		}
@@ -77,7 +92,8 @@ func checkValidation(request plugins.DescribeRequest, model *plugins.Signature, 
 }
 
 // loadExamples gives what to train on and what to judge by, which are the same if nothing is held out.
-func loadExamples(settings *dsl.Settings, host plugins.Host, model *plugins.Signature, holdOutByDefault bool) (training, validation *examples, err error) {
+func loadExamples(ctx context.Context, settings *dsl.Settings, host plugins.Host, whole plugins.Model, holdOutByDefault bool) (training, validation *examples, err error) {
+	model := whole.Signature()
 	all, err := host.Dataset(settings.Refs("data")...)
 	if err != nil {
 		return nil, nil, err
@@ -91,29 +107,44 @@ func loadExamples(settings *dsl.Settings, host plugins.Host, model *plugins.Sign
 		return nil, nil, err
 	}
 	var other *plugins.Dataset
-	switch value := settings.Value("validation").(type) {
-	case dsl.Ref:
-		other, err = host.Dataset(value)
-	case []any:
-		if other, err = period.Select(dsl.NewSettings("period", value), all); err == nil {
-			data = without(data, period.Time(other))
+	var heldTimes *plugins.Variable
+	value, isList := settings.Value("validation").([]any)
+	switch refs := heldDatasets(settings); {
+	case refs != nil:
+		if other, err = host.Dataset(refs...); err == nil {
+			other, err = period.Select(dsl.NewSettings("warmup", settings.Number("warmup")), other)
+		}
+	case isList:
+		if other, err = period.Select(dsl.NewSettings("period", value, "warmup", settings.Number("warmup")), all); err == nil {
+			heldTimes = period.Time(period.WithoutWarmup(other))
 		}
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	if training, err = newExamples(settings, model, data, inputs, targets); err != nil {
+	if training, err = newExamples(ctx, settings, whole, data, inputs, targets); err != nil {
 		return nil, nil, err
+	}
+	if heldTimes != nil {
+		first, last := slices.Min(heldTimes.Values), slices.Max(heldTimes.Values)
+		times := training.times()
+		if training = training.only(slices.DeleteFunc(training.points, func(at int) bool { return times[at] >= first && times[at] <= last })); training.count() == 0 {
+			return nil, nil, dsl.Errorf("validation", "the validation period leaves nothing to train on")
+		}
 	}
 	held := int(math.Round(settings.Number("validation") * float64(training.count())))
 	if holdOutByDefault && !settings.Has("validation") && training.count() >= fewestToSplit {
 		held = min(int(defaultShare*float64(training.count())), mostHeldOut)
 	}
 	if validation = training; other != nil {
-		if validation, err = newExamples(settings, model, other, inputs, targets); err != nil {
+		if validation, err = newExamples(ctx, settings, whole, other, inputs, targets); err != nil {
 			return nil, nil, err
 		}
 	} else if held = min(held, training.count()-1); held > 0 {
+		if model.Stateful { // neighbouring steps give each other away, so the last stretch is held out whole
+			times := training.times()
+			slices.SortStableFunc(training.points, func(a, b int) int { return cmp.Compare(times[b], times[a]) })
+		}
 		training, validation = training.only(training.points[held:]), training.only(training.points[:held])
 	}
 	for i := range targets {
@@ -124,22 +155,34 @@ func loadExamples(settings *dsl.Settings, host plugins.Host, model *plugins.Sign
 	return training, validation, nil
 }
 
-// without leaves out the times that are held out.
-func without(data *plugins.Dataset, held *plugins.Variable) *plugins.Dataset {
-	time, first, last := period.Time(data), slices.Min(held.Values), slices.Max(held.Values)
-	return data.Take(time.Dims[0], slices.DeleteFunc(plugins.Positions(time.Size()), func(i int) bool { return time.Values[i] >= first && time.Values[i] <= last }))
+// times gives the time of every point.
+func (e *examples) times() []float64 {
+	like := e.target(0)
+	if time := period.Time(e.targets); time != nil {
+		return time.Broadcast(like.Dims, like.Shape).Values
+	}
+	return make([]float64, like.Size())
 }
 
 // newExamples binds the data, and lists its usable points in a random order.
-func newExamples(settings *dsl.Settings, model *plugins.Signature, data *plugins.Dataset, inputs, targets []plugins.Port) (e *examples, err error) {
-	e = &examples{inputPorts: inputs, targetPorts: targets, seed: settings.Int("seed")}
-	if data, err = predict.Situate(model, data); err != nil {
+func newExamples(ctx context.Context, settings *dsl.Settings, model plugins.Model, data *plugins.Dataset, inputs, targets []plugins.Port) (e *examples, err error) {
+	e = &examples{inputPorts: inputs, targetPorts: targets, seed: settings.Int("seed"), penalties: penaltiesOf(settings), byLane: settings.Text("loss") == "nse"}
+	if data, err = predict.Situate(model.Signature(), data); err != nil {
 		return nil, err
 	}
 	if e.inputs, err = predict.Inputs(inputs, data); err != nil {
 		return nil, err
 	}
-	e.inputs = predict.WithMembers(model, e.inputs, data)
+	e.inputs = predict.WithMembers(model.Signature(), e.inputs, data)
+	if staged, ok := model.(plugins.Staged); ok {
+		if e.inputs, err = staged.Front(ctx, e.inputs); err != nil {
+			return nil, err
+		}
+		e.inputPorts = slices.Clone(staged.Rest().Signature().Inputs)
+		for i, port := range e.inputPorts {
+			e.inputPorts[i].Units = e.inputs.Variable(port.Name).Units
+		}
+	}
 	if e.targets, err = predict.Bind("targets", targets, data); err != nil {
 		return nil, err
 	}
@@ -161,7 +204,15 @@ func newExamples(settings *dsl.Settings, model *plugins.Signature, data *plugins
 		}
 		e.weights = weights.Broadcast(dims, shape)
 	}
+	var times []float64
+	scoredFrom := math.Inf(-1)
+	if warmup := period.WarmupOf(data); warmup > 0 {
+		times, scoredFrom = e.times(), period.Time(data).Values[warmup]
+	}
 	for at := range e.target(0).Values {
+		if times != nil && times[at] < scoredFrom {
+			continue
+		}
 		missing := 0
 		for _, v := range e.targets.Variables[:len(targets)] {
 			if math.IsNaN(v.Values[at]) {
@@ -177,9 +228,14 @@ func newExamples(settings *dsl.Settings, model *plugins.Signature, data *plugins
 		e.points = append(e.points, at)
 	}
 	if e.points == nil {
-		return nil, dsl.Errorf("weights", "every point has a weight of zero")
+		return nil, dsl.Errorf("weights", "no point has both a target and a weight above zero")
 	}
-	rand.New(rand.NewPCG(uint64(e.seed), splittingSeeds)).Shuffle(len(e.points), func(i, j int) { e.points[i], e.points[j] = e.points[j], e.points[i] })
+	if !model.Signature().Stateful {
+		rand.New(rand.NewPCG(uint64(e.seed), splittingSeeds)).Shuffle(len(e.points), func(i, j int) { e.points[i], e.points[j] = e.points[j], e.points[i] })
+	}
+	if times != nil {
+		return e.only(e.points), nil
+	}
 	return e, nil
 }
 
@@ -197,54 +253,4 @@ func (e *examples) only(points []int) *examples {
 		part.targets.Set(&v)
 	}
 	return &part
-}
-
-// factors are what each point's squared error in one target is multiplied by, so that their mean is that target's loss.
-func (e *examples) factors(target int) []float64 {
-	factors, values, total := make([]float64, e.count()), e.target(target).Values, 0.0
-	for i, at := range e.points {
-		if !math.IsNaN(values[at]) {
-			factors[i] = e.weight(at)
-			total += factors[i]
-		}
-	}
-	for i := range factors {
-		if factors[i] > 0 {
-			factors[i] *= float64(e.count()) / total / float64(len(e.targetPorts))
-		}
-	}
-	return factors
-}
-
-// misfit is a model's loss, and the loss's sensitivity to each of its predictions.
-func (e *examples) misfit(ctx context.Context, model plugins.Model) (loss float64, sensitivity *plugins.Dataset, err error) {
-	outputs, err := predict.Run(ctx, model, e.inputs)
-	if err != nil {
-		return 0, nil, err
-	}
-	sensitivity = plugins.NewDataset()
-	for _, v := range outputs.Variables {
-		sensitivity.Set(plugins.NewVariable(v.Name, v.Dims, v.Shape, nil))
-	}
-	for k, port := range e.targetPorts {
-		target, predicted := e.target(k), outputs.Variable(port.Name)
-		if predicted == nil {
-			return 0, nil, fmt.Errorf("the model gave no %s", port.Name)
-		}
-		// A target may have dimensions that no input has, along which one prediction meets many values.
-		source := plugins.NewVariable("", predicted.Dims, predicted.Shape, nil)
-		for i := range source.Values {
-			source.Values[i] = float64(i)
-		}
-		sources, changes := source.Broadcast(target.Dims, target.Shape).Values, sensitivity.Variable(port.Name).Values
-		for i, factor := range e.factors(k) {
-			if at := e.points[i]; factor > 0 {
-				factor /= float64(e.count()) * e.deviations[k] * e.deviations[k]
-				miss := predicted.Values[int(sources[at])] - target.Values[at]
-				loss += factor * miss * miss
-				changes[int(sources[at])] += 2 * factor * miss
-			}
-		}
-	}
-	return loss, sensitivity, nil
 }

@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -10,7 +11,6 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/graph"
-	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/fit"
@@ -18,6 +18,8 @@ import (
 
 // roundBatches is how many of Adam's batches the other optimisers see at once. They need the same points for many steps.
 const roundBatches = 16
+
+const defaultBatch = 1024
 
 // compiled is the loss of a model that is a tensor graph. The points are shuffled once, and a batch is a window of them.
 type compiled struct {
@@ -28,22 +30,12 @@ type compiled struct {
 	round             fit.Round
 }
 
-func targetInput(i int) string { return dsl.Component("%target", i) }
-
-func factorInput(i int) string { return dsl.Component("%factor", i) }
-
 func newCompiled(settings *dsl.Settings, model plugins.Differentiable, weights *fit.Weights, training, validation *examples, pool *compute.Pool) (*compiled, error) {
 	g := graph.New()
 	tensors, trained := weights.Declare(g)
-	outputs, err := model.Build(g, plugins.GraphInputs(g, training.inputPorts), tensors)
+	terms, err := training.terms(g, model, tensors, g.Input)
 	if err != nil {
 		return nil, err
-	}
-	var terms []sym.Expr
-	for i, port := range training.targetPorts {
-		output := outputs[slices.Index(plugins.PortNames(model.Signature().Outputs), port.Name)]
-		miss := sym.Scale(1/training.deviations[i], sym.Sub(output, g.Input(targetInput(i))))
-		terms = append(terms, sym.Mul(g.Input(factorInput(i)), sym.Square(miss)))
 	}
 	c := &compiled{examples: training, held: validation.count()}
 	sums := fit.SumsAndGradient(g, terms, trained)
@@ -56,7 +48,7 @@ func newCompiled(settings *dsl.Settings, model plugins.Differentiable, weights *
 	c.training.SetPoints(training.count(), training.columns())
 	c.scoring.SetPoints(validation.count(), validation.columns())
 	c.trainer, c.scorer = compute.NewRunner(pool, c.training), compute.NewRunner(pool, c.scoring)
-	c.batchTiles = (settings.Int("batch") + c.training.TileSize() - 1) / c.training.TileSize()
+	c.batchTiles = (cmp.Or(settings.Int("batch"), defaultBatch) + c.training.TileSize() - 1) / c.training.TileSize()
 	return c, nil
 }
 
@@ -78,6 +70,9 @@ func (e *examples) columns() map[string][]float64 {
 	for i := range e.targetPorts {
 		columns[targetInput(i)], columns[factorInput(i)] = pick(e.target(i)), e.factors(i)
 	}
+	if len(e.penalties) > 0 {
+		columns[scoredInput] = slices.Repeat([]float64{1}, e.count())
+	}
 	return columns
 }
 
@@ -94,7 +89,7 @@ func (c *compiled) Evaluate(parameters, gradient []float64, step int) (float64, 
 	if tiles*c.training.TileSize() >= c.examples.count() {
 		step = 0
 	}
-	scale, targets := 1/float64(c.training.SetWindow(step*tiles, tiles)), len(c.examples.targetPorts)
+	scale, targets := 1/float64(c.training.SetWindow(step*tiles, tiles)), c.examples.termCount()
 	c.trainer.Run(parameters)
 	floats.ScaleTo(gradient, scale, c.training.Totals()[targets:])
 	return scale * floats.Sum(c.training.Totals()[:targets]), nil
@@ -106,12 +101,7 @@ func (c *compiled) Score(parameters []float64) (float64, error) {
 }
 
 func (c *compiled) Blame() string {
-	sums := c.training.Totals()[:len(c.examples.targetPorts)]
-	worst := slices.IndexFunc(sums, math.IsNaN)
-	if worst < 0 {
-		worst = floats.MaxIdx(sums)
-	}
-	return "the error in " + c.examples.targetPorts[worst].Name
+	return c.examples.blame(c.training.Totals()[:c.examples.termCount()])
 }
 
 // pulledBack is the loss of a model that gives vector-Jacobian products. It sees all

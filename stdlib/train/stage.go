@@ -30,10 +30,13 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The dataset, or a list of them, that holds the inputs and targets."},
 			{Name: "targets", Type: dsl.ListOf(dsl.String), Doc: "The variables to fit. By default, the model's outputs. Gaps in them are skipped."},
 			{Name: "weights", Type: dsl.Expression, Doc: "How much each point counts, as an expression of the data's variables."},
-			period.Setting,
-			{Name: "validation", Type: dsl.Any, Doc: "What decides when to stop and which weights to keep: a share of the points to hold out, a period to hold out, or another dataset. " +
-				"By default a tenth is held out, if there are at least 50 points."},
-			{Name: "batch", Type: dsl.Integer, Default: 1024.0, Min: new(1.0), Doc: "About how many points a step of Adam sees. The other optimisers see 16 times as many."},
+			{Name: "loss", Type: dsl.String, Default: "mse", Choices: []string{"mse", "nse"}, Doc: "`nse` divides each basin's errors by its own variance, so that wet basins do not outweigh dry ones."},
+			{Name: "penalties", Type: dsl.MapOf(dsl.Expression), Doc: "Expressions of the model's inputs and outputs whose means join the loss, such as the square of a water balance."},
+			period.Setting, period.Warmup,
+			{Name: "window", Type: dsl.Integer, Min: new(1.0), Doc: "How many steps after the warm-up a network that runs through time is trained on at once. By default 365."},
+			{Name: "validation", Type: dsl.Any, Doc: "What decides when to stop and which weights to keep: a share of the points to hold out, a period to hold out, or other datasets. " +
+				"By default a tenth is held out, if there are at least 50 points: the last tenth, for a model that runs through time."},
+			{Name: "batch", Type: dsl.Integer, Min: new(1.0), Doc: "How many windows a step sees, by default 32; or about how many points, by default 1024, and 16 times as many after Adam."},
 			fit.Layers, fit.Precision, dsl.Seed,
 		},
 		Blocks: []dsl.Nested{fit.Optimizer},
@@ -57,7 +60,7 @@ func portsOf(settings *dsl.Settings, model *plugins.Signature, data *plugins.Dat
 	if len(targets) == 0 {
 		return nil, nil, dsl.Errorf("targets", "say what to fit, with targets = [...] here or outputs = [...] on the model")
 	}
-	if !model.Ready && model.Domain == nil && len(targets) < len(model.Outputs) {
+	if !model.Ready && model.Layers > 0 && len(targets) < len(model.Outputs) {
 		errs = append(errs, dsl.Errorf("targets", "%s gives %s, and a first fit needs them all as targets", settings.Ref("model"), dsl.Listing(plugins.PortNames(model.Outputs))))
 	}
 	if data, err = predict.Situate(model, data); err != nil {
@@ -67,14 +70,14 @@ func portsOf(settings *dsl.Settings, model *plugins.Signature, data *plugins.Dat
 	if err = errors.Join(append(errs, err)...); err != nil {
 		return nil, nil, err
 	}
-	if len(inputs) == 0 {
+	if len(inputs) == 0 && !model.Stateful {
 		for _, v := range bound.Variables[len(targets):] {
 			if !v.IsText && len(v.Dims) > 0 {
 				inputs = append(inputs, plugins.Port{Name: v.Name})
 			}
 		}
 	}
-	if len(inputs) == 0 {
+	if len(inputs) == 0 && !model.Stateful {
 		return nil, nil, dsl.Errorf("model", "the targets have no coordinates, so say what the model reads, with inputs = [...]")
 	}
 	if bound, err = predict.Bind("data", slices.Concat(inputs, targets), data); err != nil {
@@ -112,13 +115,18 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	}
 	fitted := *model
 	if fitted.Ready = true; !model.Ready && model.Domain == nil {
-		fitted.Inputs, fitted.Outputs = inputs, targets
+		if fitted.Inputs = inputs; len(targets) >= len(model.Outputs) {
+			fitted.Outputs = targets
+		}
 	}
 	description := fit.Describe(&plugins.Description{Model: &fitted, Values: []string{"validation_loss", "count"}})
 	if len(model.Bounds) > 0 {
 		description.Values = append(description.Values, "parameters")
 	}
-	errs := []error{periodErr, fit.CheckLayers(settings, model), checkValidation(request, model, all, slices.Concat(inputs, targets))}
+	errs := []error{periodErr, fit.CheckLayers(settings, model), checkValidation(request, model, all, slices.Concat(inputs, targets)), checkPenalties(settings, &fitted)}
+	if model.Stateful && period.Time(data) == nil {
+		errs = append(errs, dsl.Errorf("data", "%s runs through time, and the data has no time coordinate", settings.Ref("model")))
+	}
 	if settings.Has("weights") {
 		weights, err := pointwise.Describe("weights", "weights", settings.Expr("weights"), data)
 		if errs = append(errs, err); err == nil && !plugins.Subset(weights.Dims, data.Variable(targets[0].Name).Dims) {
@@ -134,7 +142,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 		errs = append(errs, dsl.Errorf("model", "%s has neither gradients nor a fitting rule of its own", settings.Ref("model")))
 	default:
 		schedule, err := scheduleOf(settings, model, nn.CountWeights(len(inputs), model.Hidden, len(targets)))
-		if errs = append(errs, err); model.Hidden != nil || solves(model) || settings.Has("optimizer") {
+		if errs = append(errs, err); model.Hidden != nil && !model.Stateful || solves(model) || settings.Has("optimizer") {
 			description.Chosen = []string{schedule.String()}
 		}
 	}
@@ -172,15 +180,20 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 		return nil, err
 	}
 	ownRule := usesOwnRule(settings, model.Signature())
-	training, validation, err := loadExamples(settings, host, model.Signature(), !ownRule)
+	// A physical model has too few parameters to learn its data by heart.
+	training, validation, err := loadExamples(ctx, settings, host, model, !ownRule && (model.Signature().Hidden != nil || model.Signature().Bounds == nil))
 	if err != nil {
 		return nil, err
 	}
+	rest := model
+	if staged, ok := model.(plugins.Staged); ok {
+		rest = staged.Rest()
+	}
 	var outcome *fit.Outcome
 	if ownRule {
-		outcome, err = byOwnRule(ctx, model.(plugins.Fitter), training, validation)
+		outcome, err = byOwnRule(ctx, rest.(plugins.Fitter), training, validation)
 	} else {
-		outcome, err = byGradients(ctx, request, model.(plugins.Trainable), training, validation)
+		outcome, err = byGradients(ctx, request, rest.(plugins.Trainable), training, validation)
 	}
 	if err != nil {
 		return nil, err
@@ -200,6 +213,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if training.gaps > 0 {
 		result.Summary += fmt.Sprintf(", skipping %d gaps", training.gaps)
 	}
+	result.Summary += validation.partsAlone()
 	return result, err
 }
 
@@ -222,9 +236,8 @@ func byGradients(ctx context.Context, request plugins.RunRequest, model plugins.
 	if err := model.Prepare(ctx, training.request()); err != nil {
 		return nil, err
 	}
-	if pullback, ok := model.(plugins.Pullback); ok && len(model.Signature().Bounds) > 0 {
-		model = &unbounded{pulled: pullback}
-	}
+	settings, signature := request.Settings, model.Signature()
+	model = withoutBounds(model)
 	weights, err := fit.WeightsOf(ctx, model, request.Settings)
 	if err != nil {
 		return nil, err
@@ -232,17 +245,22 @@ func byGradients(ctx context.Context, request plugins.RunRequest, model plugins.
 	pool := compute.NewPool(request.Host.Threads)
 	defer pool.Close()
 	job := fit.Job{Host: request.Host, Pool: pool, RoundSteps: 500, ScoreSteps: 20, Patience: 1000, Gain: 0.9, Tolerance: 1e-7}
-	if differentiable, ok := model.(plugins.Differentiable); ok {
-		job.Objective, err = newCompiled(request.Settings, differentiable, weights, training, validation, pool)
-	} else {
+	start := weights.Vector()
+	if job.Schedule, err = scheduleOf(settings, signature, len(start)); err != nil {
+		return nil, err
+	}
+	switch differentiable, inGraph := model.(plugins.Differentiable); {
+	case inGraph && signature.Stateful:
+		err = trainThroughTime(ctx, &job, settings, differentiable, weights, training, validation)
+	case inGraph:
+		job.Objective, err = newCompiled(settings, differentiable, weights, training, validation, pool)
+	case settings.Has("penalties"):
+		err = dsl.Errorf("penalties", "penalties need a model whose parts are all built in")
+	default:
 		// A step is finished even when the run is stopped, so that it can be checkpointed.
 		job.Objective = &pulledBack{ctx: context.WithoutCancel(ctx), model: model.(plugins.Pullback), weights: weights, training: training, validation: validation}
 	}
 	if err != nil {
-		return nil, err
-	}
-	start := weights.Vector()
-	if job.Schedule, err = scheduleOf(request.Settings, model.Signature(), len(start)); err != nil {
 		return nil, err
 	}
 	outcome, err := job.Train(ctx, start)

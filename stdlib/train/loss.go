@@ -1,0 +1,113 @@
+package train
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/nn"
+	"github.com/thalweg/thalweg/stdlib/period"
+	"github.com/thalweg/thalweg/stdlib/predict"
+)
+
+// factors are what each point's squared error in one target is multiplied by, so that their mean is that target's loss.
+func (e *examples) factors(target int) []float64 {
+	factors, values, total := make([]float64, e.count()), e.target(target).Values, 0.0
+	for i, at := range e.points {
+		if !math.IsNaN(values[at]) {
+			factors[i] = e.weight(at)
+			total += factors[i]
+		}
+	}
+	for i := range factors {
+		if factors[i] > 0 {
+			factors[i] *= float64(e.count()) / total / float64(len(e.targetPorts))
+		}
+	}
+	if e.byLane {
+		e.weighLanes(target, factors)
+	}
+	return factors
+}
+
+// weighLanes divides each sequence's errors by its own variance instead of the common one, which makes the
+// loss one minus the mean Nash-Sutcliffe efficiency. A small floor keeps a nearly constant sequence from ruling it.
+func (e *examples) weighLanes(target int, factors []float64) {
+	v, time := e.target(target), period.Time(e.targets)
+	steps, stride := v.Size(), 1
+	if time != nil {
+		steps, stride = time.Size(), (&plugins.Variable{Shape: v.Shape[slices.Index(v.Dims, time.Dims[0])+1:]}).Size()
+	}
+	weights, series := make([]float64, v.Size()/steps), make([]float64, steps)
+	for lane := range weights {
+		for step := range series {
+			series[step] = v.Values[(lane/stride*steps+step)*stride+lane%stride]
+		}
+		_, deviation := nn.Moments(series)
+		weights[lane] = math.Pow(e.deviations[target]/(deviation+0.05*e.deviations[target]), 2)
+	}
+	for i, at := range e.points {
+		if factors[i] > 0 {
+			factors[i] *= weights[at/stride/steps*stride+at%stride]
+		}
+	}
+}
+
+// partsAlone compares a hybrid with those of its frozen parts that give the targets themselves.
+func (e *examples) partsAlone() (text string) {
+	for _, port := range e.inputPorts {
+		part, isOutput := strings.CutSuffix(port.Name, "."+e.targetPorts[0].Name)
+		outputs := plugins.NewDataset()
+		for _, target := range e.targetPorts {
+			if v := e.inputs.Variable(part + "." + target.Name); isOutput && v != nil {
+				if v, err := v.In(target.Units); err == nil {
+					outputs.Set(plugins.NewVariable(target.Name, v.Dims, v.Shape, v.Values))
+				}
+			}
+		}
+		if loss, _, err := e.lossOf(outputs); err == nil {
+			text += fmt.Sprintf("; %s alone has %.3g", part, loss)
+		}
+	}
+	return text
+}
+
+// misfit is a model's loss, and the loss's sensitivity to each of its predictions.
+func (e *examples) misfit(ctx context.Context, model plugins.Model) (loss float64, sensitivity *plugins.Dataset, err error) {
+	outputs, err := predict.Run(ctx, model, e.inputs)
+	if err != nil {
+		return 0, nil, err
+	}
+	return e.lossOf(outputs)
+}
+
+func (e *examples) lossOf(outputs *plugins.Dataset) (loss float64, sensitivity *plugins.Dataset, err error) {
+	sensitivity = plugins.NewDataset()
+	for _, v := range outputs.Variables {
+		sensitivity.Set(plugins.NewVariable(v.Name, v.Dims, v.Shape, nil))
+	}
+	for k, port := range e.targetPorts {
+		target, predicted := e.target(k), outputs.Variable(port.Name)
+		if predicted == nil {
+			return 0, nil, fmt.Errorf("the model gave no %s", port.Name)
+		}
+		// A target may have dimensions that no input has, along which one prediction meets many values.
+		source := plugins.NewVariable("", predicted.Dims, predicted.Shape, nil)
+		for i := range source.Values {
+			source.Values[i] = float64(i)
+		}
+		sources, changes := source.Broadcast(target.Dims, target.Shape).Values, sensitivity.Variable(port.Name).Values
+		for i, factor := range e.factors(k) {
+			if at := e.points[i]; factor > 0 {
+				factor /= float64(e.count()) * e.deviations[k] * e.deviations[k]
+				miss := predicted.Values[int(sources[at])] - target.Values[at]
+				loss += factor * miss * miss
+				changes[int(sources[at])] += 2 * factor * miss
+			}
+		}
+	}
+	return loss, sensitivity, nil
+}
