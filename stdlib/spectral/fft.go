@@ -16,13 +16,16 @@ const width = kernel.Pad
 
 // fft is the discrete Fourier transform of one length, with the negative exponent and no scaling.
 type fft struct {
-	length int
+	// length is that of a line, and lanes is how many lie side by side.
+	length, lanes int
 	// passes is nil for a length with a large prime factor, whose lines are done one by one.
 	passes   *kernel.Kernel[float64]
 	twiddles []float64
 	// ends says which half of a block holds the result.
 	ends   int
 	blocks sync.Pool
+	// down and across are set in a transform of one line that is folded into rows of width values.
+	down, across *fft
 }
 
 // block is working memory: two halves that each hold length rows of real parts, then as many of imaginary parts.
@@ -55,10 +58,10 @@ func root(k, n int) (cosine, sine float64) {
 	return cosine, sine
 }
 
-func newFFT(length int) (_ *fft, err error) {
-	f := &fft{length: length}
+func newFFT(length, lanes int) (_ *fft, err error) {
+	f := &fft{length: length, lanes: lanes}
 	f.blocks.New = func() any {
-		return &block{halves: [2][]float64{kernel.Aligned[float64](2 * length * width), kernel.Aligned[float64](2 * length * width)}}
+		return &block{halves: [2][]float64{kernel.Aligned[float64](2 * length * lanes), kernel.Aligned[float64](2 * length * lanes)}}
 	}
 	var steps []kernel.Step
 	done := 1
@@ -75,7 +78,7 @@ func newFFT(length int) (_ *fft, err error) {
 // pass is one step of Stockham's algorithm, which needs no reordering. done is the product of the earlier radices.
 func (f *fft) pass(radix, done int) kernel.Map {
 	const twiddleBase = 2
-	rows, cols, imaginary := f.length/done/radix, done*width, f.length*width
+	rows, cols, imaginary := f.length/done/radix, done*f.lanes, f.length*f.lanes
 	step := kernel.Map{Rows: rows, Cols: cols, Loads: map[sym.Expr]kernel.Ref{}}
 	load := func(ref kernel.Ref) sym.Expr {
 		name := sym.Var(fmt.Sprint(ref))
@@ -107,6 +110,44 @@ func (f *fft) pass(radix, done int) kernel.Map {
 	return step
 }
 
+// foldable reports whether newFolded takes a length.
+func foldable(length int) bool {
+	return length%width == 0 && radices(length, 2, 3, 5, 7) != nil && length > width
+}
+
+// newFolded transforms a single line, which would leave most lanes idle: down the columns of its rows, then across them.
+func newFolded(length int) (f *fft, err error) {
+	rows := length / width
+	f = &fft{length: length, lanes: 1}
+	if f.down, err = newFFT(rows, width); err != nil {
+		return nil, err
+	}
+	f.blocks.New = f.down.blocks.New
+	for i := range length {
+		c, s := root(i/width*(i%width), length)
+		f.twiddles = append(f.twiddles, c, s)
+	}
+	f.across, err = newFFT(width, kernel.Padded(rows))
+	return f, err
+}
+
+func (f *fft) runFolded(b *block) (re, im []float64) {
+	re, im = f.down.run(b, width)
+	turned, rows, lanes := f.across.blocks.Get().(*block), f.down.length, f.across.lanes
+	defer f.across.blocks.Put(turned)
+	turnedRe, turnedIm := turned.parts(0)
+	for i := range re {
+		c, s, at := f.twiddles[2*i], f.twiddles[2*i+1], i%width*lanes+i/width
+		turnedRe[at], turnedIm[at] = c*re[i]-s*im[i], c*im[i]+s*re[i]
+	}
+	turnedRe, turnedIm = f.across.run(turned, lanes)
+	for k := range width {
+		copy(re[k*rows:][:rows], turnedRe[k*lanes:])
+		copy(im[k*rows:][:rows], turnedIm[k*lanes:])
+	}
+	return re, im
+}
+
 func (b *block) parts(half int) (re, im []float64) {
 	values := b.halves[half]
 	return values[:len(values)/2], values[len(values)/2:]
@@ -114,6 +155,9 @@ func (b *block) parts(half int) (re, im []float64) {
 
 // run transforms the first lines of a block's first half.
 func (f *fft) run(b *block, lines int) (re, im []float64) {
+	if f.down != nil {
+		return f.runFolded(b)
+	}
 	if re, im = b.parts(f.ends); f.passes != nil {
 		f.passes.Run(b.halves[0], b.halves[1], f.twiddles)
 		return re, im

@@ -1,6 +1,7 @@
 package spectral
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -8,7 +9,6 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/stdlib/bind"
-	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/fit"
 )
 
@@ -19,7 +19,6 @@ type group struct {
 	// size is the length of one spectrum, and alone says that there is no other group.
 	size  int
 	alone bool
-	pool  *compute.Pool
 
 	restsAt, initialAt, outputsAt *pointwise
 	linear                        *linearPart
@@ -32,13 +31,14 @@ type group struct {
 	shown map[int][]int
 	taken int
 	// tail is the largest share of an output state that lay in the highest modes.
-	tail     float64
-	nudges   []nudge
-	gradient []float64
+	tail       float64
+	firstTails []float64
+	nudges     []nudge
+	gradient   []float64
 }
 
-func (s *simulation) newGroup(first, lanes int, pool *compute.Pool) (g *group, err error) {
-	g = &group{simulation: s, first: first, lanes: lanes, size: s.modes.count * lanes, alone: lanes == s.Data.Size(), pool: pool}
+func (s *simulation) newGroup(first, lanes int) (g *group, err error) {
+	g = &group{simulation: s, first: first, lanes: lanes, size: s.modes.count * lanes, alone: lanes == s.Data.Size()}
 	var rests, outputs []sym.Expr
 	for _, r := range s.rests {
 		rests = append(rests, r.value)
@@ -160,33 +160,50 @@ func (g *group) show(state []complex128, time int, observe func(member, time int
 	})
 	if g.record {
 		g.shown[g.taken] = append(g.shown[g.taken], time)
-	} else if time > 0 || len(g.Times) <= 1 {
-		g.measureTail(state)
+		return nil // training passes through parameters that the grid was not meant for
 	}
-	return nil
+	return g.checkResolved(state, g.instant(time).t)
 }
 
-// measureTail notes how much of the first field's variation lies in the highest tenth of the modes.
-func (g *group) measureTail(state []complex128) {
+// tails gives, for each lane, the share of the first field's variation that lies in the highest tenth of the modes.
+func (g *group) tails(state []complex128) []float64 {
 	all, high := make([]float64, g.lanes), make([]float64, g.lanes)
 	for mode := range g.modes.count {
 		numbers, isHigh, weight := g.modes.numbers(mode), false, 1.0
 		for axis, highest := range g.modes.highest {
 			isHigh = isHigh || 10*max(numbers[axis], -numbers[axis]) > 9*highest
 		}
-		if numbers == (orders{}) {
-			weight = 1e-16 // enough to outweigh the rounding errors of a uniform field
-		}
-		for lane, z := range state[mode*g.lanes:][:g.lanes] {
-			energy := weight * (real(z)*real(z) + imag(z)*imag(z))
-			if all[lane] += energy; isHigh {
-				high[lane] += energy
+		for lane := range g.lanes {
+			if numbers == (orders{}) {
+				weight = roundingShare
+			}
+			for i := mode*g.lanes + lane; i < len(state); i += g.size {
+				energy := weight * (real(state[i])*real(state[i]) + imag(state[i])*imag(state[i]))
+				if i >= g.size {
+					energy *= roundingShare
+				} else if isHigh {
+					high[lane] += energy
+				}
+				all[lane] += energy
 			}
 		}
 	}
 	for lane, energy := range all {
-		if energy > 0 {
-			g.tail = max(g.tail, math.Sqrt(high[lane]/energy))
+		high[lane] = math.Sqrt(high[lane] / cmp.Or(energy, 1))
+	}
+	return high
+}
+
+// roundingShare is the weight of the energy in a field's mean and in other fields: enough to outweigh the rounding errors of a uniform one.
+const roundingShare = 1e-18
+
+// checkResolved refuses a state that has outgrown the grid. One that started rough may stay so.
+func (g *group) checkResolved(state []complex128, t float64) error {
+	for lane, tail := range g.tails(state) {
+		if g.tail = max(g.tail, tail); g.Domain.Time != nil && tail > max(g.Settings.Number("unresolved"), 2*g.firstTails[lane]) {
+			return dsl.Errorf("grid", "by %s%s the grid no longer resolves %s: %.2g of it lies in the highest tenth of the modes, and unresolved allows %v. "+
+				"Use more cells, or finite_volume if it forms shocks", bind.When(g.Domain, t), g.Data.Member(g.first+lane), g.state[0].field, tail, g.Settings.Number("unresolved"))
 		}
 	}
+	return nil
 }

@@ -40,6 +40,7 @@ func (g *group) forward(ctx context.Context, observe func(member, time int, outp
 	if m.now, err = g.begin(); err != nil {
 		return err
 	}
+	g.firstTails = g.tails(m.now)
 	time := g.Domain.Time
 	if time == nil {
 		return g.show(m.now, 0, observe)

@@ -78,10 +78,12 @@ type mesh struct {
 	points [][]float64
 	sizes  []int
 	ffts   []*fft
+	// folded, if set, is the faster transform for a few lines in one dimension.
+	folded *fft
 }
 
 // newMesh lays the given numbers of points from the first of the cells on.
-func newMesh(m *modes, cells [][]float64, sizes []int) (*mesh, error) {
+func newMesh(m *modes, cells [][]float64, sizes []int) (_ *mesh, err error) {
 	g := &mesh{modes: m, sizes: sizes}
 	for i, axis := range m.axes {
 		points := slices.Clone(cells[i][:min(sizes[i], len(cells[i]))])
@@ -91,13 +93,16 @@ func newMesh(m *modes, cells [][]float64, sizes []int) (*mesh, error) {
 				points[j] = axis.Low + math.Mod(cells[i][0]-axis.Low+axis.Length()*float64(j)/float64(sizes[i]), axis.Length())
 			}
 		}
-		transform, err := newFFT(sizes[i])
+		transform, err := newFFT(sizes[i], width)
 		if err != nil {
 			return nil, err
 		}
 		g.points, g.ffts = append(g.points, points), append(g.ffts, transform)
 	}
-	return g, nil
+	if len(sizes) == 1 && foldable(sizes[0]) {
+		g.folded, err = newFolded(sizes[0])
+	}
+	return g, err
 }
 
 // share turns a sum over the points into a mode's amplitude. Two modes that the points cannot tell apart get half each.
@@ -119,21 +124,27 @@ type transformer struct {
 	between [2][]complex128
 }
 
+// fewLines is the most lines that are faster done one by one.
+const fewLines = 5
+
 // lines calls do for each block of lines along an axis, with where they start among the points and among the modes.
 // The axes before it are in modes, and those after it in points.
-func (t *transformer) lines(axis, arrays int, do func(b *block, points, modes []int, stride int)) {
+func (t *transformer) lines(axis, arrays int, do func(f *fft, b *block, points, modes []int, stride int)) {
 	inner := product(t.sizes[axis+1:]) * t.lanes
 	count, f := arrays*product(t.shape[:axis])*inner, t.ffts[axis]
-	t.pool.Do((count+width-1)/width, func(_, task int) {
+	if t.folded != nil && count <= fewLines {
+		f = t.folded
+	}
+	t.pool.Do((count+f.lanes-1)/f.lanes, func(_, task int) {
 		var points, modes [width]int
-		used := min(width, count-task*width)
+		used := min(f.lanes, count-task*f.lanes)
 		for i := range used {
-			line := task*width + i
+			line := task*f.lanes + i
 			points[i], modes[i] = line/inner*t.sizes[axis]*inner+line%inner, line/inner*t.shape[axis]*inner+line%inner
 		}
 		b := f.blocks.Get().(*block)
 		clear(b.halves[0])
-		do(b, points[:used], modes[:used], inner)
+		do(f, b, points[:used], modes[:used], inner)
 		f.blocks.Put(b)
 	})
 }
@@ -149,19 +160,23 @@ func (t *transformer) partial(axis, arrays int, spectra []complex128) []complex1
 }
 
 func (t *transformer) row(axis, mode int) int {
-	return (t.number(axis, mode) + t.sizes[axis]) % t.sizes[axis] * width
+	number := t.number(axis, mode)
+	if number < 0 {
+		return number + t.sizes[axis]
+	}
+	return number
 }
 
 // analyse sums the values against each mode. It is the transpose of synthesise, if the implied modes are counted.
 func (t *transformer) analyse(spectra []complex128, values []float64) {
 	arrays := len(spectra) / (t.count * t.lanes)
 	var from []complex128
-	for axis, f := range t.ffts {
+	for axis := range t.ffts {
 		to := t.partial(axis, arrays, spectra)
-		t.lines(axis, arrays, func(b *block, points, modes []int, stride int) {
+		t.lines(axis, arrays, func(f *fft, b *block, points, modes []int, stride int) {
 			re, im := b.parts(0)
 			for i := range f.length {
-				re, im, at := re[i*width:][:len(points)], im[i*width:][:len(points)], i*stride
+				re, im, at := re[i*f.lanes:][:len(points)], im[i*f.lanes:][:len(points)], i*stride
 				if axis == 0 {
 					for lane, start := range points {
 						re[lane] = values[start+at]
@@ -174,7 +189,7 @@ func (t *transformer) analyse(spectra []complex128, values []float64) {
 			}
 			re, im = f.run(b, len(points))
 			for i := range t.shape[axis] {
-				row := t.row(axis, i)
+				row := t.row(axis, i) * f.lanes
 				for lane, start := range modes {
 					to[start+i*stride] = complex(re[row+lane], im[row+lane])
 				}
@@ -187,15 +202,15 @@ func (t *transformer) analyse(spectra []complex128, values []float64) {
 // synthesise evaluates Fourier series at the points. Swapping the real and imaginary parts turns the transform round.
 func (t *transformer) synthesise(values []float64, spectra []complex128) {
 	arrays, from := len(spectra)/(t.count*t.lanes), spectra
-	for axis, f := range slices.Backward(t.ffts) {
+	for axis := range slices.Backward(t.ffts) {
 		var to []complex128
 		if axis > 0 {
 			to = t.partial(axis-1, arrays, nil)
 		}
-		t.lines(axis, arrays, func(b *block, points, modes []int, stride int) {
+		t.lines(axis, arrays, func(f *fft, b *block, points, modes []int, stride int) {
 			im, re := b.parts(0)
 			for i := range t.shape[axis] {
-				row, weight := t.row(axis, i), 1.0
+				row, weight := t.row(axis, i)*f.lanes, 1.0
 				if axis == 0 && i > 0 {
 					weight = 2
 				}
@@ -206,7 +221,7 @@ func (t *transformer) synthesise(values []float64, spectra []complex128) {
 			}
 			im, re = f.run(b, len(points))
 			for i := range f.length {
-				re, im, at := re[i*width:][:len(points)], im[i*width:][:len(points)], i*stride
+				re, im, at := re[i*f.lanes:][:len(points)], im[i*f.lanes:][:len(points)], i*stride
 				if axis == 0 {
 					for lane, start := range points {
 						values[start+at] = re[lane]

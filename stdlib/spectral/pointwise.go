@@ -29,7 +29,6 @@ type pointwise struct {
 	graph                          *graph.Graph
 	tensors, jetInputs, parameters []sym.Expr
 	forward, reverse               compute.Program
-	runners                        [2]*compute.Runner
 
 	columns         map[string][]float64
 	spectra         []complex128
@@ -41,7 +40,7 @@ type pointwise struct {
 func inputName(kind string, i int) string { return dsl.Component("%"+kind, i) }
 
 func newPointwise(g *group, on *mesh, exprs []sym.Expr) (p *pointwise, err error) {
-	p = &pointwise{transformer: &transformer{mesh: on, lanes: g.lanes, pool: g.pool}, group: g,
+	p = &pointwise{transformer: &transformer{mesh: on, lanes: g.lanes}, group: g,
 		points: product(on.sizes) * g.lanes, graph: graph.New(), columns: map[string][]float64{}}
 	for i := 0; i < len(exprs); i++ {
 		for _, leaf := range sym.Leaves(exprs[i]) {
@@ -74,7 +73,6 @@ func newPointwise(g *group, on *mesh, exprs []sym.Expr) (p *pointwise, err error
 		p.graph.Input(inputName("seed", i))
 	}
 	p.forward, err = compute.Compile(p.graph, compute.Rows(p.tensors...), compute.Options{})
-	p.runners[0] = compute.NewRunner(g.pool, p.forward)
 	return p, err
 }
 
@@ -164,7 +162,7 @@ func (p *pointwise) evaluate(read *operator, state []complex128, at instant) ([]
 	// An integral may hold another, so each round settles at least one more.
 	for round := 0; round <= len(p.integrals); round++ {
 		p.forward.SetPoints(p.points, p.columns)
-		p.runners[0].Run(p.group.Values)
+		compute.NewRunner(p.pool, p.forward).Run(p.group.Values)
 		for i := range p.tensors {
 			p.forward.Column(i, p.column(p.outputs, i)[:0])
 		}
@@ -206,7 +204,6 @@ func (p *pointwise) pull(toState []complex128, toValues []float64, read *operato
 		if p.reverse, err = compute.Compile(p.graph, outputs, compute.Options{}); err != nil {
 			return err
 		}
-		p.runners[1] = compute.NewRunner(p.pool, p.reverse)
 	}
 	if err := p.load(read, state, at); err != nil {
 		return err
@@ -216,7 +213,7 @@ func (p *pointwise) pull(toState []complex128, toValues []float64, read *operato
 	}
 	g := p.group
 	p.reverse.SetPoints(p.points, p.columns)
-	p.runners[1].Run(g.Values)
+	compute.NewRunner(p.pool, p.reverse).Run(g.Values)
 	floats.Add(g.gradient, p.reverse.Totals()[:len(g.gradient)])
 	if len(p.jets) > 0 {
 		for i := range p.jets {

@@ -30,8 +30,6 @@ type simulation struct {
 	// record keeps the groups and their steps, for Backward.
 	record bool
 	groups []*group
-	// pool serves a lone group's transforms, or else the groups.
-	pool *compute.Pool
 	// counts and tails have each group's steps and tail.
 	counts []int
 	tails  []float64
@@ -51,8 +49,16 @@ func distinct(axis dsl.Axis, values []float64) (int, error) {
 	return 0, &dsl.Error{Setting: "grid", Name: axis.Name, Message: "the values of " + axis.Name + " must be evenly spaced over the whole period. Give a count, and predict at other points"}
 }
 
+// fastLength is the first length from the given one on that is quick to transform.
+func fastLength(length int, folded bool) int {
+	for radices(length, 2, 3, 5) == nil || folded && !foldable(length) {
+		length++
+	}
+	return length
+}
+
 func newSimulation(c *inverse.Case, record bool) (s *simulation, err error) {
-	s = &simulation{Case: c, record: record, cellOf: []int{0}, pool: compute.NewPool(c.Host.Threads)}
+	s = &simulation{Case: c, record: record, cellOf: []int{0}}
 	s.system, err = newSystem(c.Problem, func(name string) bool {
 		return c.Data.Has(name) && !slices.ContainsFunc(c.Problem.Domain.Coordinates(), func(axis string) bool { return c.Data.Varies(name, axis) })
 	})
@@ -65,8 +71,7 @@ func newSimulation(c *inverse.Case, record bool) (s *simulation, err error) {
 			return nil, err
 		}
 		if fine[i] = cells[i]; c.Settings.Bool("dealias") && s.degree() > 1 {
-			for fine[i] = (s.degree()+1)*(cells[i]/2) + 1; radices(fine[i], 2, 3, 5) == nil; fine[i]++ {
-			}
+			fine[i] = fastLength((s.degree()+1)*(cells[i]/2)+1, len(cells) == 1)
 		}
 		var next []int
 		for _, cell := range s.cellOf {
@@ -90,7 +95,8 @@ func (s *simulation) groupSize() int { return min(max(groupCells/len(s.cellOf), 
 
 // eachGroup shares the groups among the threads, and gives the error of the first that failed.
 func (s *simulation) eachGroup(do func(*group) error) error {
-	defer s.pool.Close()
+	shared := compute.NewPool(s.Host.Threads)
+	defer shared.Close()
 	lanes, members := s.groupSize(), s.Data.Size()
 	count := (members + lanes - 1) / lanes
 	if s.groups == nil {
@@ -99,8 +105,8 @@ func (s *simulation) eachGroup(do func(*group) error) error {
 	errs := make([]error, count)
 	var done atomic.Int64
 	var failed atomic.Bool
-	s.pool.Do(count, func(thread, i int) {
-		g, pool := s.groups[i], s.pool
+	shared.Do(count, func(thread, i int) {
+		g, pool := s.groups[i], shared // a lone group shares out its transforms instead
 		if count > 1 {
 			pool = compute.NewPool(func() int { return 1 })
 		}
@@ -108,9 +114,10 @@ func (s *simulation) eachGroup(do func(*group) error) error {
 			return
 		}
 		if g == nil {
-			g, errs[i] = s.newGroup(i*lanes, min(lanes, members-i*lanes), pool)
+			g, errs[i] = s.newGroup(i*lanes, min(lanes, members-i*lanes))
 		}
 		if errs[i] == nil {
+			g.restsAt.pool, g.initialAt.pool, g.outputsAt.pool = pool, pool, pool
 			errs[i] = do(g)
 			s.counts[i], s.tails[i] = g.taken, g.tail
 		}

@@ -24,6 +24,8 @@ func (Stage) Schema() *dsl.Schema {
 		Attributes: solution.Attributes(
 			dsl.Attribute{Name: "tolerance", Type: dsl.Number, Default: 1e-8, Min: new(1e-14), Max: new(0.1), Doc: "The error allowed in one step, relative to each field's size."},
 			dsl.Attribute{Name: "step", Type: dsl.Number, Min: new(0.0), Doc: "A fixed step in time, instead of error control. It is shortened to land on the output times."},
+			dsl.Attribute{Name: "unresolved", Type: dsl.Number, Default: 0.01, Min: new(0.0), Max: new(1.0),
+				Doc: "The solver stops if more than this share of the first field comes to lie in the highest tenth of the modes. 1 accepts anything."},
 			dsl.Attribute{Name: "dealias", Type: dsl.Bool, Default: true, Doc: "Evaluate the nonlinear terms on a finer grid, on which products of up to three factors are exact."},
 		)}
 }
@@ -90,9 +92,6 @@ func (stage Stage) Describe(request plugins.DescribeRequest) (*plugins.Descripti
 	return plan.Description, err
 }
 
-// unresolved is the share of a field in its highest modes above which the grid is said to be too coarse.
-const unresolved = 1e-3
-
 // Run implements plugins.Stage.
 func (stage Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Result, error) {
 	p, err := solution.Problem(request.Settings)
@@ -123,9 +122,5 @@ func (stage Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugin
 	if err != nil {
 		return nil, err
 	}
-	tail := slices.Max(s.tails)
-	if tail > unresolved {
-		request.Host.Log(fmt.Sprintf("the grid may be too coarse: %.2g of %s lies in its highest modes", tail, s.state[0].field))
-	}
-	return result.Result(fmt.Sprintf("%d steps; at most %.1g of %s in the highest modes", slices.Max(s.counts), tail, s.state[0].field))
+	return result.Result(fmt.Sprintf("%d steps; at most %.1g of %s in the highest modes", slices.Max(s.counts), slices.Max(s.tails), s.state[0].field))
 }
