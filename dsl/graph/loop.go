@@ -38,7 +38,9 @@ func (l *Loop) State(rows int, initial sym.Expr) sym.Expr {
 // SetNext gives a loop's state its value after a turn, and after the step that follows the last turn.
 func (l *Loop) SetNext(state, afterTurn, afterStep sym.Expr) {
 	phase := l.g.Input(Phase)
-	l.g.SetNext(state, sym.Where(sym.Equal(phase, sym.Const(float64(l.Number))), afterTurn, sym.Where(phase, state, afterStep)))
+	// Again is zero by the time of the step. Reading it makes it part of whatever uses the loop.
+	waiting := sym.Where(sym.Add(phase, l.Again), state, afterStep)
+	l.g.SetNext(state, sym.Where(sym.Equal(phase, sym.Const(float64(l.Number))), afterTurn, waiting))
 }
 
 // While says where another turn is needed.

@@ -33,6 +33,7 @@ var workloads = []workload{
 	{name: "PINN step, small", peer: "JAX", target: 2, ours: perStep("pinn_step", 10000), theirs: script("jax_steps.py", "pinn_small")},
 	{name: "PINN step, large", peer: "JAX", target: 2, ours: perStep("pinn_step", 500, "hidden=[64,64,64,64]", "points=8192"), theirs: script("jax_steps.py", "pinn_large")},
 	{name: "MLP step", peer: "JAX", target: 2, ours: perStep("mlp_step", 10000), theirs: script("jax_steps.py", "mlp")},
+	{name: "HBV loss and gradient", peer: "JAX", target: 8, ours: timeHBV, theirs: script("jax_steps.py", "hbv")},
 	{name: "Burgers, whole job", peer: "DeepXDE", target: 3, seeded: true,
 		ours: func(b *bench) float64 {
 			total, _ := b.apply("examples/burgers", fmt.Sprint("seed=", b.round))

@@ -31,17 +31,13 @@ func (p *plan) loopsOf(states []sym.Expr) (ordered []*graph.Loop) {
 	return ordered
 }
 
-// withLoops adds to a pass's states those that end its loops, and holds the others still while loops turn.
-func (p *plan) withLoops(states []sym.Expr, loops []*graph.Loop) []sym.Expr {
+// holdStill keeps the states that are in no loop as they are while loops turn.
+func (p *plan) holdStill(states []sym.Expr, loops []*graph.Loop) {
 	for _, state := range states {
 		if loops != nil && !slices.ContainsFunc(loops, func(loop *graph.Loop) bool { return slices.Contains(loop.States, state) }) {
 			p.SetNext(state, sym.Where(sym.Var(graph.Phase), state, p.Node(state).Next))
 		}
 	}
-	for _, loop := range loops {
-		states = append(states, loop.Again)
-	}
-	return states
 }
 
 // repeat runs a pass that has loops. Afterwards the cursor counts turns instead of steps.

@@ -170,7 +170,7 @@ func (p *plan) newPass(finals []sym.Expr, spec ScanSpec, latches []sym.Expr, dif
 	_, reached := p.reach(slices.Concat(finals, spec.Outputs))
 	states := append(slices.Clone(finals), slices.DeleteFunc(reached, func(e sym.Expr) bool { return slices.Contains(finals, e) })...)
 	loops := p.loopsOf(states)
-	states = p.withLoops(states, loops)
+	p.holdStill(states, loops)
 	roots := slices.Clone(spec.Outputs)
 	for _, state := range states {
 		roots = append(roots, p.Node(state).Next)

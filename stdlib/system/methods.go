@@ -19,9 +19,14 @@ const maxStiffStates = 40
 type method struct {
 	step  func(o odes, t, h sym.Expr, y []sym.Expr) (next, mistakes []sym.Expr)
 	order float64
+	// advice is for a run that fails.
+	advice string
 }
 
-var methods = map[string]method{explicit: {dormandPrince, 5}, stiff: {rodas, 4}}
+var methods = map[string]method{
+	explicit: {dormandPrince, 5, `If the system is stiff, set integrator = "stiff"`},
+	stiff:    {rodas, 4, `If a rate has an infinite slope, as sqrt has at zero, smooth it or set integrator = "explicit"`},
+}
 
 // combined is the sum of some vectors, each times its weight.
 func combined(size int, weights []float64, vectors [][]sym.Expr) []sym.Expr {

@@ -91,8 +91,8 @@ func (m *Model) Predict(ctx context.Context, inputs *plugins.Dataset) (*plugins.
 	}
 	for _, v := range outputs.Variables {
 		if at := slices.IndexFunc(v.Values, math.IsNaN); at >= 0 {
-			return nil, fmt.Errorf(`%s has no value at %s: the solution is not finite, or needs more than %d attempts to get there. If it is stiff, set integrator = "stiff"; if the times lie far apart, raise attempts`,
-				v.Name, inputs.Place(v.Dims, v.Shape, at), m.settings.Int("attempts"))
+			return nil, fmt.Errorf(`%s has no value at %s: the solution is not finite, or needs more than %d attempts to get there. If the times lie far apart, raise attempts. %s`,
+				v.Name, inputs.Place(v.Dims, v.Shape, at), m.settings.Int("attempts"), methods[m.settings.Text("integrator")].advice)
 		}
 	}
 	return outputs, nil

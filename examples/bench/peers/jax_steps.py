@@ -1,4 +1,4 @@
-"""Times JAX at its best on one step of a workload: python jax_steps.py pinn_small|pinn_large|mlp|stencil.
+"""Times JAX at its best on one step of a workload: python jax_steps.py pinn_small|pinn_large|mlp|hbv|stencil.
 
 Every step runs inside one compiled loop, and compiling is not counted.
 """
@@ -93,6 +93,50 @@ def mlp() -> float:
     return adam(loss, [3, *[16] * 6, 1], points, 100)
 
 
+def hbv() -> float:
+    """Loss and gradient over 730 days, 100 basins and 16 sets. Recomputing each day is faster than saving it."""
+    bounds = {
+        "tt": (-2.5, 2.5), "cfmax": (0.5, 10), "cfr": (0, 0.1), "cwh": (0, 0.2), "fc": (50, 1000), "beta": (1, 6),
+        "lp": (0.2, 1), "perc": (0, 10), "uzl": (0, 100), "k0": (0.05, 0.9), "k1": (0.01, 0.5), "k2": (0.001, 0.2),
+    }  # fmt: skip
+    size = (730, 100, 1)
+    season = np.broadcast_to(np.sin(np.arange(730) / 58.1).reshape(-1, 1, 1), size)
+    rain = np.where(rng.random(size) < 0.4, rng.exponential(8, size), 0)
+    forcing = [series.astype("f4") for series in (rain, rng.normal(8 + 12 * season, 3), 2 + 1.5 * season)]
+    observed = rng.random(size[:2], "f4")
+
+    def loss(raw: Any, forcing: Any) -> Any:
+        p = {name: lo + (hi - lo) * jax.nn.sigmoid(raw[i]) for i, (name, (lo, hi)) in enumerate(bounds.items())}
+
+        def step(stores: Any, weather: Any) -> Any:
+            snow, liquid, soil, upper, lower = stores
+            warmth = weather[1] - p["tt"]
+            snowfall = weather[0] * (warmth < 0)
+            melt = jnp.minimum(snow + snowfall, jax.nn.relu(p["cfmax"] * warmth))
+            refreezing = jnp.minimum(liquid + melt, jax.nn.relu(-p["cfr"] * p["cfmax"] * warmth))
+            snow, liquid = snow + snowfall - melt + refreezing, liquid + melt - refreezing
+            release = jax.nn.relu(liquid - p["cwh"] * snow)
+            water = weather[0] - snowfall + release
+            recharge = water * jnp.minimum((soil / p["fc"]) ** p["beta"], 1)
+            wetted = soil + water - recharge
+            excess = jax.nn.relu(wetted - p["fc"])
+            soil = wetted - excess
+            soil = jnp.maximum(soil - weather[2] * jnp.minimum(soil / (p["lp"] * p["fc"]), 1), 1e-5)
+            filled = upper + recharge + excess
+            percolation = jnp.minimum(filled, p["perc"])
+            quick = p["k0"] * jax.nn.relu(filled - percolation - p["uzl"])
+            upper, lower = filled - percolation - quick, lower + percolation
+            inter, base = p["k1"] * upper, p["k2"] * lower
+            return (snow, liquid - release, soil, upper - inter, lower - base), (quick + inter + base).mean(-1)
+
+        _, flow = jax.lax.scan(jax.checkpoint(step, prevent_cse=False), (jnp.full((100, 16), 1e-3),) * 5, forcing)
+        return jnp.mean((flow - observed) ** 2)
+
+    run = jax.jit(jax.value_and_grad(loss))
+    arguments = jax.device_put((rng.standard_normal((12, 100, 16), "f4"), forcing))
+    return best_ms(lambda: run(*arguments), 1)
+
+
 def stencil() -> float:
     jax.config.update("jax_enable_x64", True)
 
@@ -110,6 +154,7 @@ WORKLOADS: dict[str, Callable[[], float]] = {
     "pinn_small": lambda: pinn([2, 20, 20, 20, 1], 2540, 200, by_feature=True),
     "pinn_large": lambda: pinn([2, 64, 64, 64, 64, 1], 8192, 10, by_feature=False),
     "mlp": mlp,
+    "hbv": hbv,
     "stencil": stencil,
 }
 
