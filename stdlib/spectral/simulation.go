@@ -106,8 +106,8 @@ func (s *simulation) eachGroup(do func(*group) error) error {
 	var done atomic.Int64
 	var failed atomic.Bool
 	shared.Do(count, func(thread, i int) {
-		g, pool := s.groups[i], shared // a lone group shares out its transforms instead
-		if count > 1 {
+		g, pool := s.groups[i], shared // a lone group shares out its transforms instead, if they are large
+		if count > 1 || product(s.fine.sizes)*members < groupCells {
 			pool = compute.NewPool(func() int { return 1 })
 		}
 		if failed.Load() {

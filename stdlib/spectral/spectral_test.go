@@ -173,3 +173,47 @@ func BenchmarkKdV(b *testing.B) {
 		solve(b, &stagetest.Host{}, kdv(), dsl.NewSettings("x", 512.0, "t", 201.0))
 	}
 }
+
+func TestGradientsOfFieldsThatFollowFromOthers(t *testing.T) {
+	a := sym.Var("a")
+	screened := dsl.Equation{Left: sym.Sub(v, sym.Mul(a, sym.D(v, "x", "x"))), Right: u}
+	evolving := evolution(math.Pi, 0.5, sym.Neg(sym.Mul(v, sym.D(u, "x"))), sym.Sin(x))
+	evolving.Fields, evolving.Equations = []string{"u", "v"}, append(evolving.Equations, screened)
+	screened.Right = sym.Exp(sym.Mul(a, sym.Sin(x)))
+	steady := &dsl.Problem{Domain: &dsl.Domain{Space: evolving.Domain.Space}, Fields: []string{"v"}, Equations: []dsl.Equation{screened}}
+	for _, p := range []*dsl.Problem{evolving, steady} {
+		p.Parameters = dsl.NewSettings("a", dsl.Unknown{Low: 0.1, High: 1})
+		kind, ctx := inverse.Type{Method: spectral.Stage{}}, t.Context()
+		model := must(kind.New(ctx, stagetest.WithDefaults(kind, "problem", p, "grid", dsl.NewSettings("x", 32.0)), &stagetest.Host{})).(plugins.Pullback)
+		inputs := plugins.NewDataset(plugins.NewCoordinate("x", []float64{1}), plugins.NewScalar("t", 0.5))
+		at := func(value float64) float64 {
+			must(0, model.SetParameters(ctx, plugins.NewDataset(plugins.NewScalar("a", value))))
+			return must(model.Predict(ctx, inputs)).Variable("v").Values[0]
+		}
+		want := (at(0.4+1e-5) - at(0.4-1e-5)) / 2e-5
+		at(0.4)
+		gradient, _, err := model.Pullback(ctx, inputs, plugins.NewDataset(plugins.NewVariable("v", []string{"x"}, []int{1}, []float64{1})))
+		if got := must(gradient, err).Variable("a").Values[0]; !(math.Abs(got-want) < 1e-7*math.Abs(want)) {
+			t.Errorf("%v: %v, and by differences %v", p.Fields, got, want)
+		}
+	}
+}
+
+func BenchmarkAllenCahnPlane(b *testing.B) {
+	p := evolution(math.Pi, 0.5, sym.Sum(sym.Scale(0.01, sym.Add(sym.D(u, "x", "x"), sym.D(u, "y", "y"))), u, sym.Neg(sym.Mul(u, sym.Square(u)))), sym.Mul(sym.Sin(x), sym.Cos(y)))
+	p.Domain.Space = append(p.Domain.Space, dsl.Axis{Name: "y", High: 2 * math.Pi, Periodic: true})
+	for b.Loop() {
+		solve(b, &stagetest.Host{}, p, dsl.NewSettings("x", 256.0, "y", 256.0, "t", 2.0), "step", 0.02)
+	}
+}
+
+func TestThreadsDoNotChangeTheBitsOfALargeGrid(t *testing.T) {
+	p := evolution(math.Pi, 0.1, sym.Neg(sym.Mul(u, sym.D(u, "y"))), sym.Sin(sym.Add(x, y)))
+	p.Domain.Space = append(p.Domain.Space, dsl.Axis{Name: "y", High: 2 * math.Pi, Periodic: true})
+	on := func(cores int) []float64 {
+		return solve(t, &stagetest.Host{Cores: cores}, p, dsl.NewSettings("x", 96.0, "y", 96.0, "t", 2.0), "step", 0.02)
+	}
+	if !slices.Equal(on(1), on(3)) {
+		t.Error("the results differ")
+	}
+}
