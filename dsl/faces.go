@@ -18,7 +18,7 @@ type Face struct {
 	Axis int
 	High bool
 	At   float64
-	// Name is x_min, x_max and so on for a side of a box. Whole, if set, also names the rest of its primitive.
+	// Name is x_min, x_max and so on for an outermost side. Whole, if set, also names the rest of its primitive.
 	Name, Whole string
 	// Normal is the outward unit normal, and Distance how far a point is from the face.
 	Normal   []sym.Expr
@@ -37,14 +37,14 @@ func (d *Domain) Faces() []Face {
 		for _, axis := range d.Space {
 			box.Points[0], box.Points[1] = append(box.Points[0], axis.Low), append(box.Points[1], axis.High)
 		}
-		sides := box.faces(d.position(), 1)
+		sides := box.faces(d, 1)
 		for i, side := range sides {
 			if side.Axis, side.High, side.At = i/2, i%2 == 1, box.Points[i%2][i/2]; !d.Space[side.Axis].Periodic {
 				d.faces = append(d.faces, side)
 			}
 		}
 		if d.Shape != nil {
-			d.faces = append(d.faces, d.Shape.faces(d.position(), 1)...)
+			d.faces = append(d.faces, d.Shape.faces(d, 1)...)
 		}
 	})
 	return d.faces

@@ -201,17 +201,52 @@ func (s *Shape) alongOutline() func(shares, point []float64) {
 	}
 }
 
-// faces lists the walls of every primitive, with normals that point out of the whole.
-func (s *Shape) faces(x []sym.Expr, sign float64) (faces []Face) {
-	for i, part := range s.Parts {
-		faces = append(faces, part.faces(x, pick(i > 0 && s.Kind == "difference", -sign, sign))...)
+// furthest bounds how far the shape goes along an axis, in a direction of 1 or -1.
+func (s *Shape) furthest(axis int, direction float64) float64 {
+	var ends []float64
+	for _, part := range s.Parts {
+		ends = append(ends, part.furthest(axis, direction))
 	}
-	for _, w := range s.walls(x) {
+	for _, point := range s.Points {
+		ends = append(ends, direction*point[axis])
+	}
+	switch s.Kind {
+	case "difference":
+		return ends[0]
+	case "intersection":
+		return slices.Min(ends)
+	case "cylinder":
+		slope := (s.Points[1][axis] - s.Points[0][axis]) / floats.Distance(s.Points[0], s.Points[1], 2)
+		return slices.Max(ends) + s.Radii[0]*math.Sqrt(max(0, 1-slope*slope))
+	case "disc", "sphere", "ellipse":
+		return ends[0] + s.Radii[axis%len(s.Radii)]
+	}
+	return slices.Max(ends)
+}
+
+// isOutermost reports whether nothing of the domain lies beyond one of a box's sides, counted in pairs.
+func (d *Domain) isOutermost(box *Shape, side int) bool {
+	axis, direction := side/2, float64(2*(side%2)-1)
+	end := max(direction*d.Space[axis].Low, direction*d.Space[axis].High)
+	if d.Shape != nil {
+		end = min(end, d.Shape.furthest(axis, direction))
+	}
+	return box.furthest(axis, direction) >= end-d.Tolerance()
+}
+
+// faces lists the walls of every primitive, with normals that point out of the whole.
+func (s *Shape) faces(d *Domain, sign float64) (faces []Face) {
+	x := d.position()
+	for i, part := range s.Parts {
+		faces = append(faces, part.faces(d, pick(i > 0 && s.Kind == "difference", -sign, sign))...)
+	}
+	for i, w := range s.walls(x) {
 		face := Face{Axis: Shaped, Name: cmp.Or(s.Name, s.Kind), Distance: sym.Max(sym.Abs(w.level), s.Level(x)), place: w.place}
 		if w.suffix != "" {
 			face.Whole, face.Name = face.Name, face.Name+"_"+w.suffix
 		}
-		if s.Kind == "box" && s.Name == "" {
+		// A plain x_max must not also select the riser of a step.
+		if s.Kind == "box" && s.Name == "" && sign > 0 && d.isOutermost(s, i) {
 			face.Whole, face.Name = "", w.suffix
 		}
 		if w.normal == nil {
