@@ -25,6 +25,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/sample"
 	"github.com/thalweg/thalweg/stdlib/solution"
 	"github.com/thalweg/thalweg/stdlib/spectral"
+	"github.com/thalweg/thalweg/stdlib/streambed"
 	"github.com/thalweg/thalweg/stdlib/system"
 	"github.com/thalweg/thalweg/stdlib/train"
 )
@@ -43,12 +44,14 @@ func Types() []plugins.Type {
 		export.Stage{},
 		finitevolume.Stage{},
 		solution.Type{},
+		metric.LayerChange{},
 		navierstokes.Stage{},
 		nn.MLP{},
 		pinn.Stage{},
 		predict.Stage{},
 		spectral.Stage{},
 		inverse.Type{Method: spectral.Stage{}},
+		streambed.Series{},
 		train.Stage{},
 	}, nn.RecurrentTypes(), coupling.Types(), metric.Types(), system.Types(), flood.Types(), plot.Types())
 }
