@@ -60,3 +60,14 @@ check "accurate" {
 output "error" {
   value = metric.error.value
 }
+
+plot "field" "solution" {
+  data     = predict.burgers.u
+  observed = data.exact.u
+  path     = "figures/solution.png"
+}
+
+plot "loss" "training" {
+  fits = pinn.burgers
+  path = "figures/loss.png"
+}
