@@ -22,6 +22,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/plot"
 	"github.com/thalweg/thalweg/stdlib/predict"
 	"github.com/thalweg/thalweg/stdlib/randomfield"
+	"github.com/thalweg/thalweg/stdlib/routing"
 	"github.com/thalweg/thalweg/stdlib/sample"
 	"github.com/thalweg/thalweg/stdlib/solution"
 	"github.com/thalweg/thalweg/stdlib/spectral"
@@ -49,6 +50,7 @@ func Types() []plugins.Type {
 		nn.MLP{},
 		pinn.Stage{},
 		predict.Stage{},
+		routing.MuskingumCunge{},
 		spectral.Stage{},
 		inverse.Type{Method: spectral.Stage{}},
 		streambed.Series{},
