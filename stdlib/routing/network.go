@@ -4,6 +4,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strconv"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
@@ -79,9 +80,6 @@ func (m *model) newRiver(ctx context.Context, inputs *plugins.Dataset) (*river, 
 
 // linksAmong gives the position of the reach below each of the data's. The data may stop short of the sea, but not of a source.
 func (m *model) linksAmong(reaches *plugins.Variable) ([]int, error) {
-	if m.links.IsText != m.reaches.IsText {
-		return nil, dsl.Errorf("data", "the network names its reaches by text in one of %s and downstream, and by numbers in the other", m.reaches.Name)
-	}
 	inNetwork, err := locate(m.reaches, m.links)
 	if err != nil {
 		return nil, err
@@ -93,19 +91,19 @@ func (m *model) linksAmong(reaches *plugins.Variable) ([]int, error) {
 	const unlisted = -2
 	below := slices.Repeat([]int{unlisted}, reaches.Size())
 	for reach, next := range inNetwork {
-		if label := m.links.Label(reach); next == plugins.Gap && !slices.Contains([]string{"", "NaN", "0", "-1"}, label) {
-			return nil, dsl.Errorf("data", "%s %s flows into %s, which the network does not have. Leave a gap to make it an outlet", reaches.Name, m.reaches.Label(reach), label)
+		if label := nameAt(m.links, reach); next == plugins.Gap && !slices.Contains([]string{"", "NaN", "0", "-1"}, label) {
+			return nil, dsl.Errorf("data", "%s %s flows into %s, which the network does not have. Leave a gap to make it an outlet", reaches.Name, nameAt(m.reaches, reach), label)
 		} else if next != plugins.Gap {
 			next = inData[next]
 		}
 		if inData[reach] != plugins.Gap {
 			below[inData[reach]] = next
 		} else if next != outlet {
-			return nil, dsl.Errorf("data", "the data lacks %s %s, which flows into %s", reaches.Name, m.reaches.Label(reach), reaches.Label(next))
+			return nil, dsl.Errorf("data", "the data lacks %s %s, which flows into %s", reaches.Name, nameAt(m.reaches, reach), nameAt(reaches, next))
 		}
 	}
 	if at := slices.Index(below, unlisted); at >= 0 {
-		return nil, dsl.Errorf("data", "the network has no %s %s", reaches.Name, reaches.Label(at))
+		return nil, dsl.Errorf("data", "the network has no %s %s", reaches.Name, nameAt(reaches, at))
 	}
 	return below, nil
 }
@@ -115,11 +113,18 @@ func locate(among, wanted *plugins.Variable) ([]int, error) {
 	labels := func(v *plugins.Variable) *plugins.Variable {
 		text := &plugins.Variable{Name: among.Name, IsText: true}
 		for i := range v.Size() {
-			text.Text = append(text.Text, v.Label(i))
+			text.Text = append(text.Text, nameAt(v, i))
 		}
 		return text
 	}
 	return labels(among).Locate(labels(wanted))
+}
+
+func nameAt(v *plugins.Variable, index int) string {
+	if v.IsText {
+		return v.Text[index]
+	}
+	return strconv.FormatFloat(v.Values[index], 'f', -1, 64)
 }
 
 // after is the segment that one flows into. Its lane is outlet if there is none.
