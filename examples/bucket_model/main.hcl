@@ -21,7 +21,7 @@ model "hbv" "river" {
   inputs  = { pet = usual_pet }
   outputs = ["q"]
   parameters = {
-    tt = 0, cfmax = 3.5, cfr = 0.05, cwh = 0.05, fc = 200, beta = 2.5, lp = 0.6, gamma = 1
+    tt   = 0, cfmax = 3.5, cfr = 0.05, cwh = 0.05, fc = 200, beta = 2.5, lp = 0.6, gamma = 1
     perc = 1.5, uzl = 10, k0 = 0.08, k1 = 0.06, k2 = 0.02, shape = 0.5, scale = 0.5
   }
 }
