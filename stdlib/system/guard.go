@@ -100,10 +100,10 @@ func (r ranges) compute(e sym.Expr) interval {
 
 // guard rewrites expressions so that their values stay the same and their
 // gradients are finite wherever the values are, and makes them cheaper where it can.
-func guard(bounds []plugins.Bound, roots []sym.Expr) []sym.Expr {
-	r, needed := newRanges(bounds), conditions(roots)
+func (d *definition) guard(roots []sym.Expr) []sym.Expr {
+	r, needed := newRanges(d.bounds), d.conditions(roots)
 	fixed := map[sym.Expr]bool{}
-	for _, bound := range bounds {
+	for _, bound := range d.bounds {
 		fixed[sym.Var(bound.Name)] = true
 	}
 	// What is rounded or compared must not move by even the last digit.
@@ -155,13 +155,20 @@ const safeExponent = 80
 
 // power is a to the b, in a form whose gradient reuses its value. At a = 0 it is taken as flat.
 func power(a, b sym.Expr, mayBeZero bool) sym.Expr {
-	if p, ok := b.Value(); ok && 2*p == math.Floor(2*p) {
+	p, isFixed := b.Value()
+	switch {
+	case isFixed && p == math.Floor(p):
 		return sym.Pow(a, b)
-	} else if !mayBeZero {
-		return sym.Exp(sym.Mul(b, sym.Log(a)))
+	case mayBeZero:
+		isZero := sym.Equal(a, sym.Zero)
+		return sym.Where(isZero, sym.Pow(sym.Zero, sym.Sign(b)), power(sym.Where(isZero, sym.One, a), b, false))
+	case isFixed && p < 0:
+		return sym.Div(sym.One, power(a, sym.Const(-p), false))
+	case isFixed && 4*p == math.Floor(4*p): // roots are quicker than a logarithm and an exponential
+		whole := math.Floor(p)
+		return sym.Mul(sym.Pow(a, sym.Const(whole)), power(sym.Sqrt(a), sym.Const(2*(p-whole)), false))
 	}
-	isZero := sym.Equal(a, sym.Zero)
-	return sym.Where(isZero, sym.Pow(sym.Zero, sym.Sign(b)), power(sym.Where(isZero, sym.One, a), b, false))
+	return sym.Exp(sym.Mul(b, sym.Log(a)))
 }
 
 // capped is a / b for a min or max, which may hide a division by zero from the value but not from the gradient.
@@ -171,7 +178,7 @@ func capped(a, b sym.Expr) sym.Expr {
 }
 
 // conditions gives, for each subexpression, where its value is used.
-func conditions(roots []sym.Expr) map[sym.Expr]sym.Expr {
+func (d *definition) conditions(roots []sym.Expr) map[sym.Expr]sym.Expr {
 	needed := map[sym.Expr]sym.Expr{}
 	for _, root := range roots {
 		needed[root] = sym.One
@@ -183,7 +190,10 @@ func conditions(roots []sym.Expr) map[sym.Expr]sym.Expr {
 				when = sym.And(when, []sym.Expr{e.Arg(0), sym.Not(e.Arg(0))}[i-1])
 			}
 			if other, ok := needed[arg]; ok && other != when {
-				when = sym.Or(other, when)
+				// A lag may need this value, and so cannot be asked whether it is needed.
+				if when = sym.Or(other, when); d.lags != nil && slices.ContainsFunc(sym.Names(when), func(name string) bool { return d.lag(name) != nil }) {
+					when = sym.One
+				}
 			}
 			needed[arg] = when
 		}

@@ -12,6 +12,7 @@ import (
 const (
 	safety, leastFactor, mostFactor = 0.9, 0.2, 8
 	// shortest is the share of the time between two outputs below which a step is not refined, as at a jump.
+	// In single precision the clock stops it sooner.
 	shortest = 1e-14
 	// A state near zero is held to a share of its own peak so far, and a smaller one of the greatest.
 	ownFloor, commonFloor, leastSize = 1e-3, 1e-9, 1e-25
@@ -43,7 +44,8 @@ func (w *wiring) integrate(inputs map[string]sym.Expr) (value func(sym.Expr) sym
 	next, mistakes := method.step(odes, now, h, y)
 	excess := w.excess(y, next, mistakes, peaks)
 	isFinite := sym.Less(excess, sym.Const(math.Inf(1)))
-	accepted := sym.Or(sym.LessEq(excess, sym.One), sym.And(isFinite, sym.LessEq(h, sym.Scale(shortest, length))))
+	isShortest := sym.Or(sym.LessEq(h, sym.Scale(shortest, length)), sym.Equal(sym.Add(elapsed, sym.Scale(0.1, h)), elapsed))
+	accepted := sym.Or(sym.LessEq(excess, sym.One), sym.And(isFinite, isShortest))
 	if g.Parameters > 0 { // a failed attempt may hold a NaN, which would reach the gradient even so
 		next, _ = method.step(odes, now, sym.Where(accepted, h, sym.Zero), y)
 	}

@@ -58,6 +58,15 @@ func TestIntegratorsMatchClosedForms(t *testing.T) {
 	})
 }
 
+func TestAJumpFromRestIsCrossedInSinglePrecision(t *testing.T) {
+	eachIntegrator(t, func(t *testing.T, integrator string) {
+		model := modelOf(t, "system", integrator+"states = { y = 0 }\nrates = { y = t > 0.7 ? 2 : 0 }")
+		trial := newTrial(t, model, at(0, 1, 2), 1, compute.ScanSpec{}, compute.Options{Single: true})
+		trial.loss(nil)
+		near(t, "y", trial.output(0), []float64{0, 0.6, 2.6}, 1e-4)
+	})
+}
+
 func TestATankRunsDry(t *testing.T) {
 	model := modelOf(t, "system", "states = { tank = 1 }\nrates = { tank = -sqrt(max(tank, 0)) }")
 	near(t, "tank", run(t, model, at(0, 1, 2, 9))["tank"], []float64{1, 0.25, 0, 0}, 1e-6)

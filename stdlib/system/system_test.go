@@ -146,6 +146,20 @@ func TestGradientsStayFiniteWhereValuesAre(t *testing.T) {
 	}
 }
 
+func TestBranchesMayShareATermWithALagOrAFirstValue(t *testing.T) {
+	model := modelOf(t, "system", `inputs = ["x"]
+		states = { s = x > 0 ? log(x) : 0 }
+		fluxes = { f = q > 0.1 ? 1 / x : 7 }
+		next = { s = s > 5 ? log(x) : s }
+		lag "q" {
+			of = x > 0 ? 1 / x : 0
+			steps = 1
+			weights = 1
+		}`)
+	got := run(t, model, daily(map[string][]float64{"x": {2, 0}}))
+	near(t, "f and s", append(got["f"], got["s"]...), []float64{0.5, 7, math.Ln2, math.Ln2}, 1e-14)
+}
+
 func TestAReplacedFluxDrivesTheStores(t *testing.T) {
 	model := modelOf(t, "system", `inputs = ["x"]
 		states = { s = 8 }

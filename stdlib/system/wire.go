@@ -130,15 +130,18 @@ func (d *definition) storage() sym.Expr {
 // prepare inlines and guards everything that will be computed, all together so that common parts stay common.
 func (w *wiring) prepare() {
 	roots := append(sym.Vars(w.outputs...), w.netInflow(), w.storage())
+	var initial []sym.Expr
 	for _, name := range w.states {
-		roots = append(roots, w.initial[name], w.advance(name))
+		roots, initial = append(roots, w.advance(name)), append(initial, w.initial[name])
 	}
 	for _, l := range w.lags {
 		roots = append(roots, sym.Var(l.name), l.of)
 		roots = append(roots, l.samples()...)
 	}
-	for i, safe := range guard(w.bounds, w.inliner.all(roots)) {
-		w.safe[roots[i]] = safe
+	for _, group := range [][]sym.Expr{roots, initial} { // first values are found before any state has one
+		for i, safe := range w.guard(w.inliner.all(group)) {
+			w.safe[group[i]] = safe
+		}
 	}
 }
 
