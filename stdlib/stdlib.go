@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/calibrate"
 	"github.com/thalweg/thalweg/stdlib/catchments"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
 	"github.com/thalweg/thalweg/stdlib/coupling"
@@ -34,6 +35,8 @@ import (
 // Types are the built-in stages and models.
 func Types() []plugins.Type {
 	return slices.Concat([]plugins.Type{
+		calibrate.Stage{},
+		calibrate.Table{},
 		catchments.CamelsUS(),
 		catchments.Caravan(),
 		file.Stage{},

@@ -23,6 +23,8 @@ type ScanSpec struct {
 	Sensitive []string
 	// Detached stops the gradient at the end of the warm-up, which saves that part of the backward pass.
 	Detached bool
+	// Serial keeps the tiles wide, for a scan that only one thread will run.
+	Serial bool
 }
 
 // Scan is a compiled recurrence together with its sequences, which lie in the vector lanes.
@@ -78,7 +80,7 @@ type scanSpace[T kernel.Float] struct {
 
 func compileScan[T kernel.Float](g *graph.Graph, spec ScanSpec, options kernel.Options, tile int) (Scan, error) {
 	// Narrower tiles let two threads share a small batch. Only the number of lanes decides, so the bits stay the same.
-	for tile > kernel.Pad && spec.Lanes < 2*tile-kernel.Pad {
+	for tile > kernel.Pad && (spec.Lanes < 2*tile-kernel.Pad && !spec.Serial || spec.Lanes <= tile/2) {
 		tile /= 2
 	}
 	plan, err := newPlan(g, spec, tile)

@@ -79,7 +79,7 @@ func (m *marquardt) next(s *Search, told []Member) [][]float64 {
 		}
 		return m.start()
 	case m.Normal == nil:
-		if m.At = told[0]; m.At.Failed() {
+		if m.At = told[0].brief(); m.At.Failed() {
 			return m.restart(s)
 		}
 		m.Normal, m.Gradient = Curvature(told)

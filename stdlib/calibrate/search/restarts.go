@@ -31,7 +31,7 @@ func (r *Restarts) isExact(loss float64) bool { return math.Abs(loss) <= exact*r
 
 // end records a run's optimum, and stops the search if it has had its last run.
 func (r *Restarts) end(s *Search, optimum Member, mostRuns int) {
-	r.Optima = append(r.Optima, Member{Point: optimum.Point, Outcome: Outcome{Losses: optimum.Losses}})
+	r.Optima = append(r.Optima, optimum)
 	agreeing := 0
 	for _, found := range r.Optima {
 		if !found.Failed() && (s.near(found.Loss(), s.Best.Loss(), sameLoss) || floats.Distance(found.Point, s.Best.Point, math.Inf(1)) < samePoint) {

@@ -69,6 +69,9 @@ func (m Member) Loss() float64 {
 	return m.Losses[0]
 }
 
+// brief leaves out the residuals, which are large.
+func (m Member) brief() Member { return Member{m.Point, Outcome{Losses: m.Losses}} }
+
 func byLoss(a, b Member) int { return cmp.Compare(a.Loss(), b.Loss()) }
 
 // method is an algorithm's state, which starts as zero and is all in exported fields.
@@ -84,8 +87,15 @@ type Progress struct {
 	// Best has the least first loss so far.
 	Best                          Member
 	Rounds, Evaluations, Failures int
+	Gains                         []Gain
 	// Stopped says why the search has ended.
 	Stopped string
+}
+
+// Gain is a fall of the least first loss.
+type Gain struct {
+	Evaluations int
+	Loss        float64
 }
 
 // Search is one minimisation. It depends on its options and on what it is told, and on nothing else.
@@ -125,9 +135,15 @@ func (s *Search) advance(told []Member) {
 // Ask gives the points to evaluate, and none once the search has stopped.
 func (s *Search) Ask() [][]float64 { return s.Asked[:min(len(s.Asked), s.Budget-s.Evaluations)] }
 
+// NeedsResiduals reports whether the outcomes of the points now asked for must have them.
+func (s *Search) NeedsResiduals() bool {
+	m, ok := s.method.(*marquardt)
+	return ok && m.Starts != nil && m.Normal == nil
+}
+
 // Tell takes the outcome of each point that Ask gave.
 func (s *Search) Tell(outcomes []Outcome) {
-	told := make([]Member, len(s.Asked))
+	told, before := make([]Member, len(s.Asked)), s.Best.Loss()
 	for i, point := range s.Asked {
 		told[i].Point = point
 	}
@@ -135,10 +151,13 @@ func (s *Search) Tell(outcomes []Outcome) {
 		if outcome.Failed() {
 			s.Failures++
 		} else if told[i].Outcome = outcome; told[i].Loss() < s.Best.Loss() {
-			s.Best = told[i]
+			s.Best = told[i].brief()
 		}
 	}
 	s.Evaluations += len(outcomes)
+	if s.Best.Loss() < before {
+		s.Gains = append(s.Gains, Gain{s.Evaluations, s.Best.Loss()})
+	}
 	s.advance(told)
 }
 
