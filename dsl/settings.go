@@ -39,9 +39,6 @@ type Unknown struct {
 	High float64 `json:"high"`
 }
 
-// SpansDecades reports whether the number is best sought on a log scale.
-func (u Unknown) SpansDecades() bool { return u.Low > 0 && u.High >= 100*u.Low }
-
 // NewSettings makes settings from alternating names and values.
 func NewSettings(pairs ...any) *Settings {
 	s := &Settings{values: map[string]any{}}

@@ -37,6 +37,8 @@ type driver struct {
 	evaluators   []evaluator
 	newEvaluator func() evaluator
 	complaints   []error
+	// compiled is the model whose graph is evaluated in its place, if any.
+	compiled plugins.Parametric
 }
 
 func newDriver(ctx context.Context, p *problem, model plugins.Model, host plugins.Host) (*driver, error) {
@@ -47,6 +49,7 @@ func newDriver(ctx context.Context, p *problem, model plugins.Model, host plugin
 		if err != nil {
 			return nil, err
 		}
+		d.compiled = differentiable
 		d.newEvaluator = func() evaluator { return &lanes{stepGraph: steps} }
 	}
 	d.evaluators = []evaluator{d.newEvaluator()}
@@ -108,7 +111,11 @@ func (d *driver) round(ctx context.Context, e evaluator, group, threads int) err
 		return fmt.Errorf("%s: %w", strings.TrimSuffix(fmt.Sprintf("all of the first %d candidates failed for %s", s.Evaluations, d.place(group)), " for "),
 			cmp.Or(d.complaints[group], errors.New("the model's outputs were not finite where there are observations. Check its bounds")))
 	}
-	return nil
+	// The graph does not make the model's own checks of the data, so the model is run once.
+	if d.compiled != nil && group == 0 && len(s.Gains) > 0 && s.Gains[0].Evaluations == s.Evaluations {
+		_, err = predictWith(ctx, d.compiled, scalars(d.model.Bounds, d.values(s.Best.Point)), d.only(group, d.inputs))
+	}
+	return err
 }
 
 func (d *driver) candidates(points [][]float64) [][]float64 {

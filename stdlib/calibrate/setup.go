@@ -53,9 +53,9 @@ func newSetup(settings *dsl.Settings, model *plugins.Signature) (s *setup, err e
 	return s, s.checkMethod()
 }
 
-// inLanes reports whether candidates run side by side in one compiled time loop, and so are cheap.
+// inLanes reports whether candidates can be expected to run side by side in one compiled time loop, and so are cheap.
 func (s *setup) inLanes() bool {
-	return s.model.Stateful && s.model.Derivatives == plugins.AllDerivatives
+	return s.model.Stateful && s.model.Derivatives != plugins.NoDerivatives
 }
 
 func (s *setup) chooseOptions() {
@@ -112,7 +112,7 @@ func (s *setup) values(point []float64) []float64 {
 }
 
 func logarithmic(bound plugins.Bound) bool {
-	return dsl.Unknown{Low: bound.Low, High: bound.High}.SpansDecades()
+	return dsl.Unknown{Low: bound.Low, High: bound.High}.Logarithmic()
 }
 
 // binding is a dataset, or its header, as a calibration sees it.

@@ -71,10 +71,10 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	return description, errors.Join(periodErr, s.checkValidation(request, all))
 }
 
-// needsTable reports whether the model cannot itself hold parameters that lie over a dimension.
+// needsTable reports whether the model cannot itself hold parameters that lie over a dimension, as a system can.
 func (s *setup) needsTable(b *binding) bool {
 	dims, _ := plugins.Dims(b.inputs.Variables...)
-	return s.per != "" && !(s.inLanes() && slices.Contains(dims, s.per))
+	return s.per != "" && !(s.inLanes() && len(s.model.States) > 0 && slices.Contains(dims, s.per))
 }
 
 func (s *setup) checkValidation(request plugins.DescribeRequest, data *plugins.Dataset) error {

@@ -7,6 +7,8 @@ import (
 )
 
 const (
+	// Two runs too often end in the same broad local optimum.
+	runsInAgreement = 3
 	// Two runs have found the same optimum if their losses are within these tolerances, or their points this close.
 	sameLoss  = 10
 	samePoint = 1e-3
@@ -41,8 +43,7 @@ func (r *Restarts) end(s *Search, optimum Member, mostRuns int) {
 	switch {
 	case r.isExact(s.Best.Loss()):
 		s.Stopped = "the fit was exact"
-	// Runs that disagree show that there are several optima, and then two that agree may both be wrong.
-	case agreeing >= min(len(r.Optima), 3) && agreeing >= 2:
+	case agreeing >= runsInAgreement:
 		s.Stopped = "its runs agreed on the optimum"
 	case len(r.Optima) >= mostRuns:
 		s.Stopped = "its runs were spent, having found several optima"
