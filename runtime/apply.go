@@ -3,6 +3,7 @@ package runtime
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/hcl/v2"
@@ -69,10 +70,18 @@ func (a *application) emit(event Event) {
 // stages, so it plans again after each round until there is nothing left to do.
 func (p *Plan) Apply(ctx context.Context, cores int, observer func(Event)) (*Outcome, hcl.Diagnostics) {
 	a := &application{cores: cores, observer: observer, ran: map[string]bool{}, failed: map[string]bool{}, repaired: map[string]bool{}}
+	release, err := p.Store.Use(ctx, func() { a.emit(Event{Type: Logged, Address: "store", Message: "waiting for gc or verify to finish"}) })
+	if err != nil {
+		return &Outcome{Plan: p, Run: &store.Run{}, Interrupted: ctx.Err() != nil},
+			hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "Cannot use the store", Detail: err.Error()}}
+	}
+	defer release()
 	var diags hcl.Diagnostics
-	var run *store.Run
-	var err error
-	for again := true; again; {
+	if slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.Result != nil && !p.Store.Lists(n.Key) }) { // removed since it was planned
+		p, diags = p.Project.Plan()
+	}
+	run := &store.Run{}
+	for again := !diags.HasErrors(); again; {
 		if again = a.round(ctx, p); again {
 			p, diags = p.Project.Plan()
 			again = !diags.HasErrors() && ctx.Err() == nil

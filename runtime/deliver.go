@@ -64,5 +64,5 @@ func (p *Plan) deliver(node *Node) (wrote bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	return true, store.WriteFile(node.Destination, content)
+	return true, p.Store.Deliver(node.Destination, content)
 }

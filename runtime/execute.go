@@ -7,12 +7,16 @@ import (
 	"runtime/debug"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"time"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/runtime/store"
 )
+
+// errNotStored marks a failure that is the disk's and not the stage's, whose checkpoint is therefore still good.
+var errNotStored = errors.New("storing the result")
 
 // execute gives the task's nodes a stored result.
 func (s *scheduler) execute(ctx context.Context, t *task) error {
@@ -34,7 +38,7 @@ func (s *scheduler) execute(ctx context.Context, t *task) error {
 	if damage := h.damage.Load(); damage != nil && err != nil {
 		return *damage // however the stage reworded it
 	}
-	if ctx.Err() == nil || err == nil {
+	if err == nil || ctx.Err() == nil && !errors.Is(err, errNotStored) && !errors.Is(err, syscall.ENOSPC) {
 		results.DropCheckpoint(node.Key)
 	}
 	for _, twin := range t.nodes {
@@ -67,7 +71,7 @@ func (h *host) compute(ctx context.Context) (_ *store.Manifest, err error) {
 	manifest := &store.Manifest{Key: node.Key, Address: node.Address, Recipe: node.Recipe, Backend: h.plan.Backend,
 		Finished: time.Now().UTC(), Seconds: time.Since(start).Seconds(), Description: node.Description}
 	if err := h.plan.Store.Put(manifest, result); err != nil {
-		return nil, fmt.Errorf("storing the result: %w", err)
+		return nil, fmt.Errorf("%w: %w", errNotStored, err)
 	}
 	h.datasets.offer(node.Key, result.Dataset)
 	return manifest, nil

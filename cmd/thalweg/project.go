@@ -37,6 +37,10 @@ func (f *specFlags) registerVariables(cmd *cobra.Command) {
 
 func (f *specFlags) register(cmd *cobra.Command) {
 	f.registerVariables(cmd)
+	f.registerStore(cmd)
+}
+
+func (f *specFlags) registerStore(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&f.store, "store", "", "keep results in this `folder` (default $THALWEG_STORE, or .thalweg beside the spec)")
 }
 

@@ -20,7 +20,9 @@ const (
 
 // HashFile gives a file's SHA-256. A large file's is remembered in the user's
 // cache folder for as long as its size and timestamps stay the same.
-func HashFile(path string) (string, error) {
+func HashFile(path string) (string, error) { return hashFile(path, true) }
+
+func hashFile(path string, remember bool) (string, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() { // opening a pipe would wait for ever
 		return "", fmt.Errorf("%s is not a file", path)
 	}
@@ -35,7 +37,7 @@ func HashFile(path string) (string, error) {
 	}
 	inode, changed := identity(file, info)
 	note, stamp := "", fmt.Sprintf("%d %d %d %d ", inode, info.Size(), info.ModTime().UnixNano(), changed.UnixNano())
-	if cache, err := os.UserCacheDir(); err == nil && info.Size() > rememberAbove && time.Since(changed) > settleTime {
+	if cache, err := os.UserCacheDir(); err == nil && remember && info.Size() > rememberAbove && time.Since(changed) > settleTime {
 		note = filepath.Join(cache, "thalweg", "hashes", fmt.Sprintf("%.16x", sha256.Sum256([]byte(path))))
 		text, _ := os.ReadFile(note)
 		if sum, ok := strings.CutPrefix(string(text), stamp); ok && len(sum) == 2*sha256.Size {
@@ -48,7 +50,7 @@ func HashFile(path string) (string, error) {
 	}
 	sum := hex.EncodeToString(hash.Sum(nil))
 	if note != "" {
-		writeFile(note, []byte(stamp+sum), false) // failing to remember only costs time
+		writeFile(beside(note), note, []byte(stamp+sum), false) // failing to remember only costs time
 	}
 	return sum, nil
 }

@@ -1,12 +1,8 @@
 package store
 
 import (
-	"bytes"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"time"
 
@@ -72,23 +68,11 @@ func (s *Store) Manifest(key string) (*Manifest, error) {
 	return manifest, nil
 }
 
-// readRecord reads a JSON record. One that is absent or torn is not ok, and no error.
-func readRecord(path string, record any) (ok bool, err error) {
-	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
-	}
-	// This version's records start with their format, so the usual one is parsed only once.
-	var version struct{ Format int }
-	if !bytes.HasPrefix(text, recordStart) && json.Unmarshal(text, &version) == nil && version.Format > Format {
-		return false, fmt.Errorf("%s has store format %d, and this version reads up to %d: upgrade Thalweg", path, version.Format, Format)
-	}
-	return json.Unmarshal(text, record) == nil, nil
+// Lists reports whether there is a manifest for the key, without reading it.
+func (s *Store) Lists(key string) bool {
+	_, err := os.Stat(s.path("results", key+".json"))
+	return err == nil
 }
-
-var recordStart = fmt.Appendf(nil, `{"format":%d,`, Format)
 
 // Put stores a result under the manifest's key, and completes the manifest.
 func (s *Store) Put(manifest *Manifest, result *plugins.Result) error {
@@ -116,14 +100,14 @@ func (s *Store) Put(manifest *Manifest, result *plugins.Result) error {
 		}
 		manifest.Blobs[name] = blob
 	}
-	text, err := json.Marshal(manifest)
+	text, err := seal(manifest)
 	if err != nil {
 		return err
 	}
 	if first, err := s.Manifest(manifest.Key); first != nil || err != nil {
 		return err
 	}
-	return writeFile(s.path("results", manifest.Key+".json"), text, durable)
+	return writeFile(s.temporary(), s.path("results", manifest.Key+".json"), text, durable)
 }
 
 // Dataset loads one of a result's Arrow files.

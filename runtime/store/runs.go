@@ -3,7 +3,6 @@ package store
 import (
 	"crypto/rand"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
 	"iter"
 	"os"
@@ -15,6 +14,8 @@ import (
 // Run records one apply: what each address meant then, and what came of it.
 type Run struct {
 	Format int `json:"format"`
+	// ID is a short name for the run.
+	ID string `json:"id"`
 	// Spec is the name of the spec's file or folder. Several specs may share a store.
 	Spec     string         `json:"spec"`
 	Finished time.Time      `json:"finished"`
@@ -41,13 +42,13 @@ func specTag(spec string) string { return fmt.Sprintf("-%.4x.json", sha256.Sum25
 
 // Record appends a run.
 func (s *Store) Record(run *Run) error {
-	run.Format, run.Finished = Format, time.Now().UTC()
-	text, err := json.Marshal(run)
+	run.Format, run.ID, run.Finished = Format, strings.ToLower(rand.Text()[:6]), time.Now().UTC()
+	text, err := seal(run)
 	if err != nil {
 		return err
 	}
-	name := run.Finished.Format("20060102T150405.000000000") + "-" + rand.Text()[:6] + specTag(run.Spec)
-	return writeFile(s.path("runs", name), text, false)
+	name := run.Finished.Format("20060102T150405.000000000") + "-" + run.ID + specTag(run.Spec)
+	return writeFile(s.temporary(), s.path("runs", name), text, false)
 }
 
 // Runs gives a spec's recorded runs, newest first.

@@ -43,7 +43,11 @@ func TestResultsComeBackAndNeverChange(t *testing.T) {
 func TestDamageCountsAsAbsence(t *testing.T) {
 	for name, damage := range map[string]func(s *Store, blob Blob){
 		"torn manifest": func(s *Store, _ Blob) { os.Truncate(s.path("results", "k.json"), 40) },
-		"short blob":    func(s *Store, blob Blob) { os.Truncate(s.BlobPath(blob), 40) },
+		"altered value": func(s *Store, _ Blob) {
+			text, _ := os.ReadFile(s.path("results", "k.json"))
+			os.WriteFile(s.path("results", "k.json"), []byte(strings.Replace(string(text), `"v":0.1`, `"v":0.9`, 1)), 0o666)
+		},
+		"short blob": func(s *Store, blob Blob) { os.Truncate(s.BlobPath(blob), 40) },
 		"altered blob": func(s *Store, blob Blob) {
 			os.WriteFile(s.BlobPath(blob), make([]byte, blob.Size), 0o666)
 			if _, err := s.Read(blob); !errors.Is(err, ErrDamaged) {
@@ -94,5 +98,21 @@ func TestRememberedHashesNoticeSameSizeEdits(t *testing.T) {
 		if again, _ := HashFile(path); err != nil || sum != again || sum != fmt.Sprintf("%x", sha256.Sum256(content)) {
 			t.Fatalf("version %d has the hashes %s and %s (%v)", version, sum, again, err)
 		}
+	}
+}
+
+func TestCollectionWaitsForARunningApply(t *testing.T) {
+	s := &Store{t.TempDir()}
+	release, err := s.Use(t.Context(), func() {})
+	manifest := &Manifest{Key: strings.Repeat("a", 64), Description: &plugins.Description{}}
+	if err := errors.Join(err, s.Put(manifest, &plugins.Result{File: []byte("not recorded yet")})); err != nil {
+		t.Fatal(err)
+	}
+	c, err := s.Collect(t.Context(), Policy{}, func() {
+		s.Record(&Run{Stages: []RunStage{{Key: manifest.Key}}})
+		release()
+	})
+	if kept, _ := s.Manifest(manifest.Key); err != nil || kept == nil || c.Garbage != nil {
+		t.Errorf("it removed %v (%v)", c, err)
 	}
 }

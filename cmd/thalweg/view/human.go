@@ -57,6 +57,8 @@ func (h *human) Diagnostics(diags hcl.Diagnostics, files Files) {
 
 func (h *human) Note(_, message string) { fmt.Fprintln(h.out, message) }
 
+func (h *human) Item(kind, text string, _ map[string]any) { h.Note(kind, text) }
+
 func (h *human) Plan(steps []Step) {
 	out, counts := bufio.NewWriter(h.out), countActions(steps)
 	defer out.Flush()

@@ -53,6 +53,11 @@ func (v *jsonView) Note(kind, message string) {
 	}{typed{kind}, message})
 }
 
+func (v *jsonView) Item(kind, _ string, fields map[string]any) {
+	fields["type"] = kind
+	v.out.Encode(fields)
+}
+
 func (v *jsonView) Plan(steps []Step) {
 	for _, step := range steps {
 		v.out.Encode(struct {

@@ -19,6 +19,8 @@ type View interface {
 	Diagnostics(hcl.Diagnostics, Files)
 	// Note is a line of text; kind is its type in JSON.
 	Note(kind, message string)
+	// Item is a note that has fields instead of its text in JSON.
+	Item(kind, text string, fields map[string]any)
 	Plan([]Step)
 	Event(runtime.Event, Files)
 	Outcome(*runtime.Outcome, Files)
