@@ -72,7 +72,7 @@ func (s *scales) endOf(field string, rules []rule, j int, at float64) (found end
 		if i < 0 {
 			return found
 		}
-		value := fix(solveFor(rules[i].residual, jet, []sym.Expr{jet}), axis, at)
+		value := fix(sym.Solve(rules[i].residual, jet), axis, at)
 		if !sym.Smooth(value) || sym.Substitute(value, s.guesses) != value {
 			return found
 		}

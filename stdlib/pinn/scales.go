@@ -65,15 +65,6 @@ func jetsOf(p *dsl.Problem, e sym.Expr) []sym.Expr {
 	})
 }
 
-// solveFor rewrites a residual that is linear in the jets as the value of one of them, with the others at zero.
-func solveFor(residual, jet sym.Expr, jets []sym.Expr) sym.Expr {
-	zeros := map[sym.Expr]sym.Expr{}
-	for _, each := range jets {
-		zeros[each] = sym.Zero
-	}
-	return sym.Neg(sym.Div(sym.Substitute(residual, zeros), sym.Partial(residual, jet)))
-}
-
 // prescribed samples the values that Dirichlet and initial conditions give a field or, failing those, that Robin conditions draw it towards.
 func (s *scales) prescribed(field string, rules []rule) []float64 {
 	var dirichlet, robin []float64
@@ -82,7 +73,11 @@ func (s *scales) prescribed(field string, rules []rule) []float64 {
 		if r.field != field || !slices.Contains(jets, sym.Var(field)) || !sym.Linear(r.residual, jets...) {
 			continue
 		}
-		values := s.sample(r.patch, nil, solveFor(r.residual, sym.Var(field), jets))[0]
+		zeros := map[sym.Expr]sym.Expr{}
+		for _, jet := range jets {
+			zeros[jet] = sym.Zero
+		}
+		values := s.sample(r.patch, nil, sym.Substitute(sym.Solve(r.residual, sym.Var(field)), zeros))[0]
 		if len(jets) == 1 {
 			dirichlet = append(dirichlet, values...)
 		} else {
