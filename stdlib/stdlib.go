@@ -47,6 +47,7 @@ func Types() []plugins.Type {
 		randomfield.Stage{},
 		export.Stage{},
 		finitevolume.Stage{},
+		inverse.Type{Method: finitevolume.Stage{}},
 		solution.Type{},
 		metric.LayerChange{},
 		navierstokes.Stage{},

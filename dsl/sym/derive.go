@@ -1,6 +1,7 @@
 package sym
 
 import (
+	"cmp"
 	"math"
 	"slices"
 )
@@ -101,6 +102,48 @@ func Partial(e, leaf Expr) Expr {
 
 // Pull sends the sensitivity to e back to its operand i: one step of reverse differentiation.
 func Pull(e Expr, i int, sensitivity Expr) Expr { return chain(e, i, sensitivity) }
+
+// Gradient is the derivative, by each of some leaves, of the sum of the roots times their seeds. It takes one
+// pass in reverse. A branch that is not taken adds nothing, even where it has no value.
+func Gradient(roots, seeds, leaves []Expr) []Expr {
+	order, wanted, branched := Order(isLeaf, roots...), map[Expr]bool{}, map[Expr]bool{}
+	for _, leaf := range leaves {
+		wanted[leaf] = true
+	}
+	for _, node := range order {
+		if !isLeaf(node) {
+			wanted[node] = slices.ContainsFunc(node.Args(), func(arg Expr) bool { return wanted[arg] })
+		}
+	}
+	changes := map[Expr]Expr{}
+	changeOf := func(e Expr) Expr { return cmp.Or(changes[e], Zero) }
+	for i, root := range roots {
+		changes[root] = Add(changeOf(root), seeds[i])
+	}
+	for _, node := range slices.Backward(order) {
+		if isLeaf(node) {
+			continue
+		}
+		chooses := slices.Contains([]Op{OpWhere, OpMin, OpMax}, node.Op())
+		guarded := slices.Contains([]Op{OpDiv, OpSqrt, OpLog, OpPow}, node.Op()) ||
+			branched[node] && !chooses && !slices.Contains([]Op{OpAdd, OpSub, OpNeg, OpAbs}, node.Op())
+		for i, arg := range node.Args() {
+			if !wanted[arg] {
+				continue
+			}
+			pulled := chain(node, i, changeOf(node))
+			if guarded && pulled != Zero {
+				pulled = Where(Equal(changeOf(node), Zero), Zero, pulled)
+			}
+			changes[arg], branched[arg] = Add(changeOf(arg), pulled), branched[arg] || branched[node] || chooses
+		}
+	}
+	gradient := make([]Expr, len(leaves))
+	for i, leaf := range leaves {
+		gradient[i] = changeOf(leaf)
+	}
+	return gradient
+}
 
 // D is the derivative of e along coordinates, kept as written so that a solver
 // can see a conservative form. Expand works it out.

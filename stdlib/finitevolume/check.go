@@ -1,6 +1,7 @@
 package finitevolume
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -12,8 +13,8 @@ import (
 	"github.com/thalweg/thalweg/stdlib/solution"
 )
 
-// check refuses at plan what the solver cannot do, and describes what it will.
-func check(settings *dsl.Settings, problem *dsl.Problem, plan *solution.Plan, info dataInfo) (choices []string, err error) {
+// outline discretises a problem, or refuses it. The counts of cells may be unknown.
+func outline(settings *dsl.Settings, problem *dsl.Problem, counts []int, info dataInfo) (*program, error) {
 	domain := problem.Domain
 	switch {
 	case len(domain.Space) > maxAxes:
@@ -21,26 +22,39 @@ func check(settings *dsl.Settings, problem *dsl.Problem, plan *solution.Plan, in
 	case domain.Time != nil && domain.Time.Periodic:
 		return nil, refuse("this solver marches from an initial state, so time cannot be periodic")
 	}
-	counts, cells := slices.Clone(plan.Cells), 1.0
+	counts = slices.Clone(counts)
 	for j, count := range counts {
 		if counts[j] = max(count, 1); count != plugins.UnknownLength && count < reach && domain.Space[j].Periodic {
 			return nil, dsl.Errorf("grid", "the periodic axis %s needs at least %d cells", domain.Space[j].Name, reach)
 		}
-		cells *= float64(counts[j])
 	}
-	p, err := discretise(problem, newMesh(domain, counts), info, settings.Map("guess"))
+	return discretise(problem, newMesh(domain, counts), info, settings.Map("guess"))
+}
+
+// check refuses at plan what the solver cannot do, and describes what it will.
+func check(settings *dsl.Settings, problem *dsl.Problem, plan *solution.Plan, info dataInfo) (choices []string, err error) {
+	p, err := outline(settings, problem, plan.Cells, info)
 	if err != nil {
 		return nil, err
 	}
-	s := steppingOf(settings)
+	s, cells := steppingOf(settings), p.size()
 	bytes := cells * p.bytesPerCell(s)
 	results := 8 * cells * float64(max(plan.Times, 1)*max(plan.Batch.Size(), 1)*len(solution.Outputs(problem)))
 	room := solution.CheckMemory("grid", fmt.Sprintf("solving on %.3g cells", cells), bytes+results)
-	if room == nil && cells*float64(len(p.fields)) > maxUnknowns {
-		room = dsl.Errorf("grid", "%.3g cells times %d fields is above the limit of %d unknowns", cells, len(p.fields), maxUnknowns)
-	}
-	errs := []error{room, p.checkStepping(s, !slices.Contains(plan.Cells, plugins.UnknownLength))}
+	errs := []error{cmp.Or(room, p.checkSize()), p.checkStepping(s, !slices.Contains(plan.Cells, plugins.UnknownLength))}
 	return []string{p.method(s) + ", in about " + solution.Bytes(bytes+results)}, errors.Join(errs...)
+}
+
+// size is the number of cells, without overflow.
+func (m *mesh) size() float64 {
+	return float64(m.counts[0]) * float64(m.counts[1]) * float64(m.counts[2])
+}
+
+func (p *program) checkSize() error {
+	if p.size()*float64(len(p.fields)) > maxUnknowns {
+		return dsl.Errorf("grid", "%.3g cells times %d fields is above the limit of %d unknowns", p.size(), len(p.fields), maxUnknowns)
+	}
+	return nil
 }
 
 // bytesPerCell estimates the working memory. A multigrid solver holds about three times its matrix.

@@ -52,6 +52,7 @@ func (e *explicitStepper) stageFrom(o *operator, from, to []float64, t, start, e
 	if err := e.close(from); err != nil {
 		return err
 	}
+	e.remember(o, from)
 	return e.apply(o, from, to)
 }
 

@@ -7,8 +7,6 @@ import (
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
-
-	"github.com/thalweg/thalweg/dsl/sym"
 )
 
 // tableau is a diagonally implicit Runge-Kutta scheme whose last stage is its result.
@@ -32,6 +30,13 @@ var (
 	alexander = tableau{gamma, []float64{gamma, (1 + gamma) / 2, 1}, [][]float64{nil, {(1 - gamma) / 2}, {weight1, weight2}},
 		[]float64{weight1 - gamma/(1-gamma), weight2 - (1-2*gamma)/(1-gamma), gamma}}
 )
+
+func (s stepping) tableau() tableau {
+	if s.scheme == backwardEuler {
+		return backward
+	}
+	return alexander
+}
 
 // implicitStepper steps what the equations store, not the fields, so that it conserves a nonlinear store too.
 type implicitStepper struct {
@@ -61,6 +66,7 @@ func (s *implicitStepper) ready(start, end float64) error {
 	if err := cmp.Or(s.moveTo(start, start, end), s.close(s.state)); err != nil {
 		return err
 	}
+	s.remember(s.stored, s.state)
 	return s.apply(s.stored, s.state, s.before)
 }
 
@@ -68,10 +74,7 @@ func (s *implicitStepper) try(start, end float64, estimate bool) (float64, error
 	if err := s.ready(start, end); err != nil {
 		return 0, err
 	}
-	scheme := alexander
-	if s.scheme == backwardEuler {
-		scheme = backward
-	}
+	scheme := s.tableau()
 	// Equal steps differ by rounding, which must not cost a new matrix.
 	if math.Abs(end-start-s.length) > 1e-11*s.length {
 		s.length = end - start
@@ -126,6 +129,7 @@ func (s *implicitStepper) solveStage(i int, scheme tableau, t, start, end float6
 	if err := s.close(s.result); err != nil {
 		return err
 	}
+	s.remember(s.balance, s.result)
 	return s.apply(s.stored, s.result, s.after)
 }
 
@@ -137,8 +141,7 @@ func (s *implicitStepper) accept() {
 
 // settleAlgebraic gives the fields that have no rate the values that go with the initial state, by a step too short to change the others.
 func (s *implicitStepper) settleAlgebraic() error {
-	algebraic := func(field string) bool { return !s.mentions(sym.Sum(s.stores...), []string{field}) }
-	if !slices.ContainsFunc(s.fields, algebraic) {
+	if !slices.ContainsFunc(s.fields, s.isAlgebraic) {
 		return nil
 	}
 	instant := 1e-10 * s.Time.Length()
@@ -151,8 +154,9 @@ func (s *implicitStepper) settleAlgebraic() error {
 	if err := s.solve(s.result, true); err != nil {
 		return err
 	}
+	s.remember(s.balance, s.result)
 	for f, field := range s.fields {
-		if algebraic(field) {
+		if s.isAlgebraic(field) {
 			copy(s.cellsOf(s.state, f), s.cellsOf(s.result, f))
 		}
 	}

@@ -59,12 +59,14 @@ type march struct {
 	implicit *implicitStepper
 	// steps counts by whether they were implicit.
 	steps [2]int
-	// tick is called now and then, and may stop the solve.
-	tick func() error
+	// route lists the steps, if the solver is a model.
+	route []stride
+	// report is told now and then what share of the time is done.
+	report func(share float64)
 }
 
-func (r *run) newMarch(state []float64, options stepping, tick func() error) (*march, error) {
-	m := &march{run: r, stepping: options, state: state, t: r.Time.Low, next: 1e-6 * r.Time.Length(), tick: tick}
+func (r *run) newMarch(state []float64, options stepping, report func(share float64)) (*march, error) {
+	m := &march{run: r, stepping: options, state: state, t: r.Time.Low, next: 1e-6 * r.Time.Length(), report: report}
 	m.explicit, m.implicit = &explicitStepper{march: m}, &implicitStepper{march: m}
 	if m.current = m.implicit; options.isExplicit() || options.scheme == automatic && r.stiffness != nil && options.step == 0 {
 		m.current = m.explicit
@@ -75,6 +77,23 @@ func (r *run) newMarch(state []float64, options stepping, tick func() error) (*m
 
 // implicitCost is about how many explicit steps one implicit step costs.
 func (m *march) implicitCost() float64 { return []float64{30, 60, 200, 200}[len(m.Space)] }
+
+// through steps to each of some times in turn, and shows the state there.
+func (m *march) through(outputs []float64, show func(state []float64, time int) error) error {
+	time := 0
+	for _, stop := range stops(outputs, m.source.Stamps(), m.Time.Length()) {
+		if err := m.advance(stop); err != nil {
+			return err
+		}
+		if stop == outputs[time] {
+			if err := errors.Join(m.moveTo(stop, stop, stop), show(m.state, time)); err != nil {
+				return err
+			}
+			time++
+		}
+	}
+	return nil
+}
 
 // advance steps to a time.
 func (m *march) advance(to float64) error {
@@ -131,7 +150,9 @@ func (m *march) advance(to float64) error {
 }
 
 func (m *march) take(end float64) error {
-	m.current.accept()
+	if m.current.accept(); m.fitting != nil {
+		m.route = append(m.route, stride{start: m.t, end: end, explicit: m.current == m.explicit})
+	}
 	if m.t = end; m.current == m.explicit {
 		m.steps[0]++
 	} else {
@@ -140,7 +161,8 @@ func (m *march) take(end float64) error {
 	if m.current == m.explicit && m.steps[0]%32 != 0 {
 		return nil
 	}
-	return m.tick()
+	m.report((m.t - m.Time.Low) / m.Time.Length())
+	return m.ctx.Err()
 }
 
 // choose renews the bound on explicit steps now and then, and changes to whichever scheme is cheaper.
@@ -172,7 +194,7 @@ func (m *march) advanceEvenly(to float64) error {
 				return err
 			}
 			if (to-from)/count > stable*(1+1e-9) {
-				return unstable(m.stepping, stable, fmt.Sprintf(" at %s%s", bind.When(m.mesh.Domain, m.t), m.source.Member(m.member)))
+				return diverged{unstable(m.stepping, stable, fmt.Sprintf(" at %s%s", bind.When(m.mesh.Domain, m.t), m.source.Member(m.member)))}
 			}
 		}
 		end := to - (to-from)*(count-i)/count

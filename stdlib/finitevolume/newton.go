@@ -65,9 +65,11 @@ func (r *run) keepsMatrix() bool {
 	return r.steadyMatrix && !slices.ContainsFunc(r.groups, func(g *group) bool { return moves(g.formula) }) && !slices.ContainsFunc(r.pins, func(p pin) bool { return moves(p.formula) })
 }
 
+func (r *run) shift() float64 { return r.memory[fromScalar][slices.Index(r.scalars, shiftVar)] }
+
 // prepare makes the linear solver ready for the Jacobian at a state. Damping adds that share of each row to its diagonal.
 func (r *run) prepare(state []float64, damping float64) (err error) {
-	shift := r.memory[fromScalar][slices.Index(r.scalars, shiftVar)]
+	shift := r.shift()
 	if r.matrix != nil && r.solver != nil && r.keepsMatrix() && r.builtFor == shift && damping == 0 {
 		return nil
 	}

@@ -22,6 +22,8 @@ type operator struct {
 	taps      []tap
 	positions [][]int32
 	kernels   func() (sweep, border *kernel.Kernel[float64], err error)
+	// reverse is set in a model, for the operators that its outputs depend on.
+	reverse *reversal
 }
 
 // newOperator registers stencils. They are compiled when first used.

@@ -21,6 +21,13 @@ func dot(terms []term, state []float64) (sum float64) {
 	return sum
 }
 
+// scatter is the transpose of dot.
+func scatter(terms []term, amount float64, state []float64) {
+	for _, t := range terms {
+		state[t.index] += t.weight * amount
+	}
+}
+
 func (c combination) value(state, free []float64) float64 {
 	sum := dot(c.terms, state)
 	for i, weight := range c.free {

@@ -1,11 +1,13 @@
 package finitevolume
 
 import (
+	"context"
 	"maps"
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/solution"
 )
 
@@ -37,6 +39,8 @@ type program struct {
 	affine, steadyMatrix bool
 	// euler, stage and stiffness are nil unless the system can be stepped explicitly.
 	euler, stage, stiffness *operator
+	// fitting is nil unless the solver is a model.
+	fitting *fitting
 }
 
 // output is a derived quantity, or an integral that one needs.
@@ -58,7 +62,7 @@ type dataInfo struct {
 // discretise writes the stencils. It does no work in proportion to the cells, so a plan can call it.
 func discretise(problem *dsl.Problem, m *mesh, info dataInfo, guess *dsl.Settings) (*program, error) {
 	p := &program{mesh: m, unfold: unfolder(problem, m, info.entries), positions: map[tap][]int32{}}
-	data := slices.DeleteFunc(namesIn(problem, p.unfold), func(name string) bool { return !info.has(name) })
+	data := slices.DeleteFunc(sym.Names(expressionsOf(problem, p.unfold)...), func(name string) bool { return !info.has(name) })
 	s, err := newSystem(problem, data, p.unfold)
 	if err != nil {
 		return nil, err
@@ -91,8 +95,8 @@ func discretise(problem *dsl.Problem, m *mesh, info dataInfo, guess *dsl.Setting
 	return p, nil
 }
 
-// namesIn lists every name that a problem uses, once unfolded.
-func namesIn(p *dsl.Problem, unfold func(sym.Expr) sym.Expr) []string {
+// expressionsOf lists every expression in a problem, unfolded.
+func expressionsOf(p *dsl.Problem, unfold func(sym.Expr) sym.Expr) []sym.Expr {
 	var exprs []sym.Expr
 	for _, equation := range p.Equations {
 		exprs = append(exprs, equation.Residual())
@@ -113,7 +117,7 @@ func namesIn(p *dsl.Problem, unfold func(sym.Expr) sym.Expr) []string {
 	for i := range exprs {
 		exprs[i] = unfold(exprs[i])
 	}
-	return sym.Names(exprs...)
+	return exprs
 }
 
 func (p *program) fieldTaps(exprs ...sym.Expr) []sym.Expr {
@@ -219,8 +223,11 @@ func spaceless(p *dsl.Problem, varies func(name, coordinate string) bool) (names
 	return names
 }
 
-// layOut finds the border, and where its cells' taps are.
-func (p *program) layOut() {
+// layOut finds the live cells, the border, and where its cells' taps are.
+func (p *program) layOut(ctx context.Context, pool *compute.Pool) error {
+	if err := p.mask(ctx, pool); err != nil {
+		return err
+	}
 	var offsets []offset
 	for _, o := range p.operators {
 		for _, t := range o.taps {
@@ -244,4 +251,5 @@ func (p *program) layOut() {
 			o.positions = append(o.positions, p.positionsOf(t))
 		}
 	}
+	return nil
 }

@@ -33,8 +33,8 @@ func (r *run) record(into *solution.Solution, state []float64, time int) error {
 			return err
 		}
 		values := r.cellsOf(r.arrays, 0)
-		if cell := slices.IndexFunc(values, func(x float64) bool { return x-x != 0 }); cell >= 0 {
-			return failure{o.name + " is not a number", r.centre(cell)[:len(r.Space)]}
+		if err := r.checkOutput(o.name, values); err != nil {
+			return err
 		}
 		if o.form.Kind != "" {
 			r.set(sym.Var(o.name), floats.SumCompensated(values)*r.volume())
@@ -43,6 +43,13 @@ func (r *run) record(into *solution.Solution, state []float64, time int) error {
 		} else {
 			slice[0] = values[max(slices.Index(r.live, true), 0)]
 		}
+	}
+	return nil
+}
+
+func (r *run) checkOutput(name string, values []float64) error {
+	if cell := slices.IndexFunc(values, func(x float64) bool { return x-x != 0 }); cell >= 0 {
+		return failure{name + " is not a number", r.centre(cell)[:len(r.Space)]}
 	}
 	return nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/bind"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
+	"github.com/thalweg/thalweg/stdlib/fit"
 )
 
 // failure is a solve that went wrong at a place. A shorter step may avoid it.
@@ -61,6 +62,8 @@ type run struct {
 	pins      []pin
 
 	newton
+	// trace is nil unless the adjoint is to follow this solve.
+	trace *trace
 }
 
 func (p *program) newRun(ctx context.Context, pool *compute.Pool, source *bind.Data) *run {
@@ -95,9 +98,11 @@ func (r *run) set(variable sym.Expr, value float64) {
 // begin loads one member's data at the first time, and gives its initial state.
 func (r *run) begin(member int) ([]float64, error) {
 	r.member, r.closures, r.newton.matrix = member, nil, nil
-	clear(r.values)
 	if r.Time != nil {
 		r.now, r.midStep = r.Time.Low, r.Time.Low
+	}
+	for i, name := range r.variables {
+		r.values[i], _ = r.fitting.valueOf(name)
 	}
 	r.values[0] = r.now
 	if err := r.loadData(func(string) bool { return true }); err != nil {
@@ -289,5 +294,11 @@ func (r *run) explain(err error) error {
 	if r.Time != nil {
 		point = append(slices.Clip(point), r.now)
 	}
-	return fmt.Errorf("%s at %s%s", f.what, bind.Where(r.mesh.Domain, point...), r.source.Member(r.member))
+	return diverged{fmt.Errorf("%s at %s%s", f.what, bind.Where(r.mesh.Domain, point...), r.source.Member(r.member))}
 }
+
+// diverged marks an error that other values of the parameters may avoid, so that an optimiser steps back from it.
+type diverged struct{ error }
+
+func (d diverged) Unwrap() error      { return d.error }
+func (diverged) Is(target error) bool { return target == fit.ErrDiverged }

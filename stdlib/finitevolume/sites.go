@@ -12,7 +12,9 @@ type formula struct {
 	exprs []sym.Expr
 	// The inputs are the coordinates, the normal, the data and then the jets.
 	data, jets []sym.Expr
-	tape       *sym.Tape
+	inputs     []sym.Expr
+	// reverse is made when an adjoint first needs it.
+	tape, reverse *sym.Tape
 	// linear says that it is linear in the jets, and changes that it depends on the time.
 	linear, changes bool
 	// steadySlopes says that its derivatives by the jets do not.
@@ -41,7 +43,8 @@ func (r *run) newFormula(exprs ...sym.Expr) *formula {
 		}
 	}
 	f.steadySlopes = !slices.ContainsFunc(sym.Names(outputs[len(exprs):]...), func(name string) bool { return name == dsl.TimeAxis || r.varies(name, dsl.TimeAxis) })
-	f.tape = sym.NewTape(slices.Concat(inputs, f.data, f.jets), outputs...)
+	f.inputs = slices.Concat(inputs, f.data, f.jets)
+	f.tape = sym.NewTape(f.inputs, outputs...)
 	return f
 }
 
@@ -81,7 +84,9 @@ func (r *run) supply(f *formula, sites []site) error {
 	for k, leaf := range f.data {
 		base, along := sym.Jet(leaf)
 		var values []float64
-		if array := slices.Index(r.coefficients, coefficient{data: base.Name()}); array >= 0 && along == nil && r.mentions(sym.Sum(r.residuals...), []string{base.Name()}) {
+		if value, fitted := r.fitting.valueOf(base.Name()); fitted {
+			values = []float64{value}
+		} else if array := slices.Index(r.coefficients, coefficient{data: base.Name()}); array >= 0 && along == nil && r.mentions(sym.Sum(r.residuals...), []string{base.Name()}) {
 			for _, s := range sites {
 				values = append(values, r.cellsOf(r.memory[fromCoefficient], array)[s.cell])
 			}

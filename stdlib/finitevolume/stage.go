@@ -6,25 +6,21 @@ package finitevolume
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"math"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/bind"
 	"github.com/thalweg/thalweg/stdlib/compute"
+	"github.com/thalweg/thalweg/stdlib/inverse"
 	"github.com/thalweg/thalweg/stdlib/solution"
 )
 
 // maxUnknowns is the most cells times fields, which keeps every index within 32 bits.
 const maxUnknowns = 100_000_000
 
-// Stage is solver "finite_volume".
+// Stage is solver "finite_volume", and the inverse.Method of model "finite_volume".
 type Stage struct{}
 
 // Schema implements plugins.Type.
@@ -85,6 +81,9 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if err != nil || p.Flawed {
 		return plan.Description, err
 	}
+	if err := cmp.Or(inverse.CheckFitted(request, p, "finite_volume"), Stage{}.CheckClosures(request, p)); err != nil {
+		return plan.Description, err
+	}
 	choices, err := check(settings, p, plan, info)
 	plan.Description.Chosen = append(plan.Description.Chosen, choices...)
 	return plan.Description, err
@@ -108,12 +107,23 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	}
 	pool := compute.NewPool(request.Host.Threads)
 	defer pool.Close()
-	program, err := programFor(ctx, pool, request.Settings, s)
+	c := &inverse.Case{Settings: request.Settings, Problem: p, Data: s.Data, Host: request.Host, Space: s.Space, Times: s.Times}
+	if err := c.LoadClosures(ctx); err != nil {
+		return nil, err
+	}
+	j, err := newJob(c)
 	if err != nil {
 		return nil, err
 	}
-	j := &job{program: program, into: s, stepping: steppingOf(request.Settings), host: request.Host}
-	if err := j.solveAll(ctx, pool); err != nil {
+	if err := j.layOut(ctx, pool); err != nil {
+		return nil, err
+	}
+	j.report = func(share float64) { request.Host.Progress(plugins.Progress{Done: int(1000 * share), Total: 1000}) }
+	err = j.eachMember(ctx, pool, func(r *run, member int, report func(share float64)) error {
+		_, err := j.solveMember(r, member, report, func(state []float64, time int) error { return r.record(s, state, time) })
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	result, err := s.Result(j.summary())
@@ -121,128 +131,4 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 		result.Values = map[string]any{"steps": float64(j.steps[0] + j.steps[1]), "iterations": float64(j.iterations)}
 	}
 	return result, err
-}
-
-func programFor(ctx context.Context, pool *compute.Pool, settings *dsl.Settings, s *solution.Solution) (*program, error) {
-	counts := make([]int, len(s.Space))
-	for j, centres := range s.Space {
-		counts[j] = len(centres)
-	}
-	m := newMesh(s.Problem.Domain, counts)
-	for j, centres := range m.centres() {
-		if !slices.EqualFunc(centres, s.Space[j], func(a, b float64) bool { return math.Abs(a-b) <= 1e-3*m.widths[j] }) {
-			return nil, dsl.Errorf("grid", "the values of %s are not the centres of %d equal cells that fill the domain. Give a count, and predict at other points afterwards", m.Space[j].Name, counts[j])
-		}
-	}
-	info := infoOf(s.Problem, s.Data.Sources)
-	summed := info.entries
-	info.entries = func(name, dim string) int { return summed(name, dim) * s.Data.Length(dim) }
-	p, err := discretise(s.Problem, m, info, settings.Map("guess"))
-	if err == nil {
-		err = m.mask(ctx, pool)
-	}
-	if err == nil {
-		p.layOut()
-	}
-	return p, err
-}
-
-// job is the solves of a batch.
-type job struct {
-	*program
-	stepping
-	into *solution.Solution
-	host plugins.Host
-
-	mu                           sync.Mutex
-	steps                        [2]int
-	iterations, linearIterations int
-}
-
-// solveAll gives the threads a member each if there are enough, and else shares each member's cells among them.
-func (j *job) solveAll(ctx context.Context, pool *compute.Pool) error {
-	members := j.into.Data.Size()
-	if members < 2*j.host.Threads() && j.blocks > 1 || members == 1 {
-		r := j.newRun(ctx, pool, j.into.Data)
-		for member := range members {
-			if err := j.solveMember(r, member, func(share float64) { j.report((float64(member) + share) / float64(members)) }); err != nil {
-				return r.explain(err)
-			}
-		}
-		return nil
-	}
-	var runs [compute.MaxThreads]*run
-	var done, failed atomic.Int64
-	errs := make([]error, members)
-	pool.Do(members, func(thread, member int) {
-		if failed.Load() > 0 {
-			return
-		}
-		if runs[thread] == nil {
-			runs[thread] = j.newRun(ctx, compute.NewPool(func() int { return 1 }), j.into.Data)
-		}
-		if errs[member] = runs[thread].explain(cmp.Or(ctx.Err(), j.solveMember(runs[thread], member, func(float64) {}))); errs[member] != nil {
-			failed.Add(1)
-		}
-		j.report(float64(done.Add(1)) / float64(members))
-	})
-	return cmp.Or(errs...)
-}
-
-func (j *job) report(share float64) {
-	j.host.Progress(plugins.Progress{Done: int(1000 * share), Total: 1000})
-}
-
-func (j *job) solveMember(r *run, member int, report func(share float64)) error {
-	state, err := r.begin(member)
-	if err != nil {
-		return err
-	}
-	var steps [2]int
-	if r.iterations, r.linearIterations = 0, 0; r.Time == nil {
-		if err = r.solveSteady(state); err == nil {
-			err = r.record(j.into, state, 0)
-		}
-	} else {
-		steps, err = j.solveInTime(r, state, report)
-	}
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	j.steps[0], j.steps[1] = j.steps[0]+steps[0], j.steps[1]+steps[1]
-	j.iterations, j.linearIterations = j.iterations+r.iterations, j.linearIterations+r.linearIterations
-	return err
-}
-
-func (j *job) solveInTime(r *run, state []float64, report func(share float64)) (steps [2]int, err error) {
-	var m *march
-	m, err = r.newMarch(state, j.stepping, func() error {
-		report((m.t - r.Time.Low) / r.Time.Length())
-		return r.ctx.Err()
-	})
-	if err != nil {
-		return steps, err
-	}
-	outputs, time := j.into.Times, 0
-	for _, stop := range stops(outputs, r.source.Stamps(), r.Time.Length()) {
-		if err := m.advance(stop); err != nil {
-			return m.steps, err
-		}
-		if stop == outputs[time] {
-			if err := errors.Join(r.moveTo(stop, stop, stop), r.record(j.into, m.state, time)); err != nil {
-				return m.steps, err
-			}
-			time++
-		}
-	}
-	return m.steps, nil
-}
-
-func (j *job) summary() string {
-	var parts []string
-	for i, count := range []int{j.steps[0], j.steps[1], j.iterations, j.linearIterations} {
-		if count > 0 {
-			parts = append(parts, fmt.Sprintf("%d %s", count, []string{"explicit steps", "implicit steps", "Newton iterations", "linear iterations"}[i]))
-		}
-	}
-	return strings.Join(parts, ", ")
 }

@@ -32,10 +32,10 @@ type tap struct {
 
 // coefficient defines an array over the cells that does not depend on the fields.
 type coefficient struct {
-	// One of these is set: a data parameter, an axis counted from 1, or a stencil of earlier coefficients.
-	data    string
-	axis    int
-	formula sym.Expr
+	// One of these is set: a data parameter, an axis or an adjoint's seed counted from 1, or a stencil of earlier coefficients.
+	data       string
+	axis, seed int
+	formula    sym.Expr
 }
 
 // stencils writes a system's expressions as functions of the values in nearby cells.

@@ -226,6 +226,11 @@ func (s *system) ownRate(f int) (rate sym.Expr, ok bool) {
 	return rate, rate.Valid() && sym.Linear(s.residuals[f], rate)
 }
 
+// isAlgebraic reports whether a field has no rate.
+func (s *system) isAlgebraic(field string) bool {
+	return !s.mentions(sym.Sum(s.stores...), []string{field})
+}
+
 // canStepExplicitly reports whether every equation can be solved for the rate of its own field.
 func (s *system) canStepExplicitly() bool {
 	for f := range s.fields {

@@ -27,6 +27,11 @@ type Method interface {
 	Simulate(c *Case) (Simulation, error)
 }
 
+// ClosureChecker is a Method that cannot take every network as a closure.
+type ClosureChecker interface {
+	CheckClosures(request plugins.DescribeRequest, p *dsl.Problem) error
+}
+
 // Simulation solves one case. It may call its callbacks for different members at once.
 // Each of the outputs is a value for every cell of space, in row-major order.
 type Simulation interface {
@@ -94,6 +99,15 @@ func CheckClosures(request plugins.DescribeRequest, p *dsl.Problem) (unfitted []
 		}
 	}
 	return unfitted, errors.Join(errs...)
+}
+
+// CheckFitted is CheckClosures for a solver stage of some type, which needs them all to be fitted.
+func CheckFitted(request plugins.DescribeRequest, p *dsl.Problem, solver string) error {
+	unfitted, err := CheckClosures(request, p)
+	if unfitted != nil {
+		err = errors.Join(err, dsl.Errorf("problem", "%s is a model that has not been fitted. Declare model %q with these settings, and train that", unfitted[0], solver))
+	}
+	return err
 }
 
 // LoadClosures loads the parameters that are models. Those that are fitted already stay as they are.

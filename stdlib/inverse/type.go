@@ -49,6 +49,9 @@ func (t Type) Describe(request plugins.DescribeRequest) (*plugins.Description, e
 	}
 	options, methodErr := t.Method.Check(request.Settings, p)
 	unfitted, closureErr := CheckClosures(request, p)
+	if checker, ok := t.Method.(ClosureChecker); ok && closureErr == nil {
+		closureErr = checker.CheckClosures(request, p)
+	}
 	// The grid and the data are checked as the solver would, with the unknowns at any value.
 	guesses := dsl.NewSettings()
 	for _, bound := range signature(p, &bind.Batch{}).Bounds {

@@ -81,10 +81,7 @@ func (stage Stage) Describe(request plugins.DescribeRequest) (*plugins.Descripti
 		return nil, err
 	}
 	options, methodErr := stage.Check(request.Settings, p)
-	unfitted, closureErr := inverse.CheckClosures(request, p)
-	if unfitted != nil {
-		closureErr = errors.Join(closureErr, dsl.Errorf("problem", `%s is a model that has not been fitted. Declare model "spectral" with these settings, and train that`, unfitted[0]))
-	}
+	closureErr := inverse.CheckFitted(request, p, "spectral")
 	plan, err := solution.Describe(request, p, options)
 	if err = errors.Join(methodErr, closureErr, err); plan == nil {
 		return nil, err
