@@ -2,6 +2,7 @@ package finitevolume
 
 import (
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/thalweg/thalweg/dsl/sym"
@@ -62,8 +63,19 @@ func (p *program) compile(o *operator) (sweep, border *kernel.Kernel[float64], e
 			regular.Loads[leaf] = kernel.Ref{Base: int(t.source), Offset: p.origin(t.array) + p.flat(t.offset)}
 		}
 	}
+	// One pass for all the expressions, which in an adjoint are many and share most of their terms.
+	for _, e := range sym.Order(nil, o.exprs...) {
+		if args := slices.Clone(e.Args()); len(args) > 0 {
+			for i, arg := range args {
+				args[i] = interior[arg]
+			}
+			interior[e] = e.With(args...)
+		} else if !interior[e].Valid() {
+			interior[e] = e
+		}
+	}
 	for i, e := range o.exprs {
-		regular.Stores = append(regular.Stores, kernel.Store{Value: sym.Substitute(e, interior), To: kernel.Ref{Base: outBase, Offset: p.origin(i)}})
+		regular.Stores = append(regular.Stores, kernel.Store{Value: interior[e], To: kernel.Ref{Base: outBase, Offset: p.origin(i)}})
 		irregular.Stores = append(irregular.Stores, kernel.Store{Value: e, To: kernel.Ref{Offset: (row + i) * gathered}})
 	}
 	var errs [2]error
