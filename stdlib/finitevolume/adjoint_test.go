@@ -100,20 +100,13 @@ func checkGradient(t *testing.T, model plugins.Pullback) {
 	gradient, _, err := model.Pullback(ctx, inputs, seeds)
 	must(0, err)
 	worst := 0.0
-	for _, v := range parameters.Variables {
-		for i, value := range v.Values {
-			const h = 1e-5
-			v.Values[i] = value + h
-			up := loss()
-			v.Values[i] = value - h
-			want, got := (up-loss())/(2*h), gradient.Variable(v.Name).Values[i]
-			v.Values[i] = value
-			miss := math.Abs(got-want) / (0.01 + math.Abs(want))
-			if worst = max(worst, miss); !(miss < 1e-6) || want == 0 {
-				t.Errorf("%s[%d]: %v, and by differences %v", v.Name, i, got, want)
-			}
+	stagetest.Differences(parameters, loss, func(name string, i int, want float64) {
+		got := gradient.Variable(name).Values[i]
+		miss := math.Abs(got-want) / (0.01 + math.Abs(want))
+		if worst = max(worst, miss); !(miss < 1e-6) || want == 0 {
+			t.Errorf("%s[%d]: %v, and by differences %v", name, i, got, want)
 		}
-	}
+	})
 	t.Logf("largest relative difference %.2g", worst)
 }
 

@@ -138,18 +138,11 @@ func probe(t *testing.T, model plugins.Pullback) (loss func() float64, parameter
 
 func TestAdjointMatchesFiniteDifferences(t *testing.T) {
 	loss, parameters, gradient := probe(t, coupled(t, &stagetest.Host{}, 2))
-	for _, v := range parameters.Variables {
-		for i, value := range v.Values {
-			const h = 1e-5
-			v.Values[i] = value + h
-			up := loss()
-			v.Values[i] = value - h
-			want, got := (up-loss())/(2*h), gradient.Variable(v.Name).Values[i]
-			if v.Values[i] = value; !(math.Abs(got-want) < 1e-8+1e-7*math.Abs(want)) {
-				t.Errorf("%s[%d]: %v, and by differences %v", v.Name, i, got, want)
-			}
+	stagetest.Differences(parameters, loss, func(name string, i int, want float64) {
+		if got := gradient.Variable(name).Values[i]; !(math.Abs(got-want) < 1e-8+1e-7*math.Abs(want)) {
+			t.Errorf("%s[%d]: %v, and by differences %v", name, i, got, want)
 		}
-	}
+	})
 }
 
 func TestThreadsDoNotChangeTheBits(t *testing.T) {
