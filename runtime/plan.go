@@ -34,6 +34,8 @@ type Project struct {
 	Backend string
 	// KeepGoing plans without the blocks of a plugin that does not start, which an apply then reports as failed.
 	KeepGoing bool
+	// Saved, if any, is the earlier plan that this project is held to.
+	Saved *Snapshot
 
 	generations map[string]int
 	replaced    map[string]bool
@@ -80,6 +82,8 @@ type Plan struct {
 	byKey        map[string]*Node
 	byAddress    map[string]*Node
 	destinations map[string]*Node
+	// providers has the identity of each plugin's code, by address.
+	providers map[string]string
 }
 
 // Plan evaluates the spec against the store.
@@ -89,8 +93,12 @@ func (p *Project) Plan() (*Plan, hcl.Diagnostics) {
 		if p.generations = map[string]int{}; p.Store != nil {
 			p.generations = p.Store.Generations()
 		}
+		for first, generation := range cmp.Or(p.Saved, &Snapshot{}).Generations {
+			p.generations[first], p.replaced[first] = generation, true
+		}
 	}
-	plan := &Plan{Project: p, unavailable: map[*Node]error{}, byKey: map[string]*Node{}, byAddress: map[string]*Node{}, destinations: map[string]*Node{}}
+	plan := &Plan{Project: p, unavailable: map[*Node]error{}, byKey: map[string]*Node{}, byAddress: map[string]*Node{}, destinations: map[string]*Node{},
+		providers: map[string]string{}}
 	var diags hcl.Diagnostics
 	plan.Evaluation, diags = p.Spec.Evaluate(p.Options, resolver{plan})
 	if unknown := plan.selectTargets(); !diags.HasErrors() { // a block with a mistake has no address yet
@@ -150,6 +158,11 @@ func (r resolver) provide(node *Node, provider plugins.Provider) (*dsl.Handle, e
 	} else if err != nil {
 		return nil, err
 	}
+	for _, provided := range types {
+		if versioned, ok := provided.(plugins.Versioned); ok {
+			r.providers[node.Address] = versioned.Identity()
+		}
+	}
 	return &dsl.Handle{Address: node.Address}, r.Registry.Add(types...)
 }
 
@@ -192,6 +205,9 @@ func (p *Plan) identify(node *Node) (err error) {
 			return err
 		}
 		p.files[node.Address] = recipe.Inputs
+	}
+	if err := p.vouchFor(node); err != nil {
+		return err
 	}
 	first, err := keyOf(recipe)
 	if err != nil {

@@ -3,7 +3,6 @@ package runtime
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -54,11 +53,17 @@ func (p *Plan) changesSince(key string, node *Node) []string {
 	if before == nil {
 		return []string{"its earlier result is no longer in the store"}
 	}
-	old, now := flattenRecipe(&before.Recipe), flattenRecipe(&node.Recipe)
-	names := slices.AppendSeq(slices.Collect(maps.Keys(old)), maps.Keys(now))
-	slices.Sort(names)
+	changes := changesBetween(&before.Recipe, &node.Recipe)
+	if most := 5; len(changes) > most {
+		return append(changes[:most], fmt.Sprintf("and %d more changes", len(changes)-most))
+	}
+	return changes
+}
+
+func changesBetween(before, after *store.Recipe) []string {
+	old, now := flattenRecipe(before), flattenRecipe(after)
 	var changes []string
-	for _, name := range slices.Compact(names) {
+	for _, name := range unionOfKeys(old, now) {
 		from, had := old[name]
 		to, has := now[name]
 		switch {
@@ -73,10 +78,7 @@ func (p *Plan) changesSince(key string, node *Node) []string {
 			changes = append(changes, fmt.Sprintf("%s changed from %s to %s", name, shorten(from.meaning), shorten(to.meaning)))
 		}
 	}
-	const most = 5
-	if changes = slices.Compact(changes); len(changes) > most {
-		return append(changes[:most], fmt.Sprintf("and %d more changes", len(changes)-most))
-	} else if len(changes) == 0 {
+	if changes = slices.Compact(changes); len(changes) == 0 {
 		return []string{"the order of its settings changed"}
 	}
 	return changes

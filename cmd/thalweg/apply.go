@@ -18,10 +18,11 @@ import (
 
 func (a *app) plan() *cobra.Command {
 	var flags specFlags
+	var files reviewFiles
 	var detailed bool
 	cmd := &cobra.Command{
 		Use: "plan [SPEC]", Short: "Say what will run and why, and what is cached", Args: cobra.MaximumNArgs(1),
-		RunE: func(_ *cobra.Command, args []string) error {
+		RunE: a.reviewed(&files, func(_ *cobra.Command, args []string) error {
 			plan, err := a.planOf(specPath(args), &flags, true)
 			if err != nil {
 				return err
@@ -30,28 +31,43 @@ func (a *app) plan() *cobra.Command {
 			if err := a.report(diags); err != nil {
 				return err
 			}
+			if files.plan != "" {
+				if err := savePlan(files.plan, specPath(args), &flags, plan); err != nil {
+					return err
+				}
+			}
 			a.view().Plan(steps)
 			if detailed && slices.ContainsFunc(steps, func(step view.Step) bool { return step.Action != view.Cached }) {
 				return statusHasWork
 			}
 			return nil
-		},
+		}),
 	}
 	flags.registerTargets(cmd)
+	cmd.Flags().StringVar(&files.plan, "out", "", "save the plan in this `file`, for apply to run exactly")
+	cmd.Flags().StringVar(&files.markdown, "markdown", "", "also write the plan to this `file` as Markdown")
 	cmd.Flags().BoolVar(&detailed, "detailed-exitcode", false, "exit with status 2 if there is work to do")
 	return cmd
 }
 
+func (a *app) planToApply(location string, flags *specFlags) (*runtime.Plan, error) {
+	if store.StartsWith(location, planSignature) {
+		return a.planFromFile(location, flags)
+	}
+	return a.planOf(location, flags, true)
+}
+
 func (a *app) apply() *cobra.Command {
 	flags := specFlags{keepGoing: true}
+	var files reviewFiles
 	var cores int
 	cmd := &cobra.Command{
-		Use: "apply [SPEC]", Short: "Run what is not cached, then print the outputs and decide the checks", Args: cobra.MaximumNArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
+		Use: "apply [SPEC | PLAN]", Short: "Run what is not cached, then print the outputs and decide the checks", Args: cobra.MaximumNArgs(1),
+		RunE: a.reviewed(&files, func(cmd *cobra.Command, args []string) error {
 			if cores < 1 {
 				return errors.New("--parallelism must be at least 1")
 			}
-			plan, err := a.planOf(specPath(args), &flags, true)
+			plan, err := a.planToApply(specPath(args), &flags)
 			if err != nil {
 				return err
 			}
@@ -68,9 +84,11 @@ func (a *app) apply() *cobra.Command {
 				return statusCheckFailed
 			}
 			return nil
-		},
+		}),
 	}
 	flags.registerTargets(cmd)
+	cmd.Flags().StringVar(&files.markdown, "markdown", "", "also write the checks, outputs and results to this `file` as Markdown")
+	cmd.Flags().StringVar(&files.junit, "junit", "", "also write the checks to this `file` as JUnit XML")
 	cmd.Flags().IntVar(&cores, "parallelism", goruntime.GOMAXPROCS(0), "the `number` of cores that stages and their threads share")
 	return cmd
 }

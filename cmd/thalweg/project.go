@@ -27,6 +27,8 @@ type specFlags struct {
 	// keepGoing and provider are set by commands, not flags. The latter replaces the usual type of the plugin block.
 	keepGoing bool
 	provider  func(specDir string) plugins.Provider
+	// saved is the plan that apply is held to, if any.
+	saved *runtime.Snapshot
 }
 
 func (f *specFlags) registerVariables(cmd *cobra.Command) {
@@ -71,6 +73,14 @@ func splitArgs(args []string) (spec, name string) {
 	return args[0], args[1]
 }
 
+// storeDir is the store that was asked for, if any. A saved plan has settled that already.
+func (f *specFlags) storeDir() string {
+	if f.saved != nil {
+		return f.store
+	}
+	return cmp.Or(f.store, os.Getenv("THALWEG_STORE"))
+}
+
 // locate gives the spec's store, and the name that its runs are recorded under.
 func (f *specFlags) locate(spec string) (*store.Store, string, error) {
 	files, err := dsl.SourceFiles(spec)
@@ -81,7 +91,7 @@ func (f *specFlags) locate(spec string) (*store.Store, string, error) {
 	if err != nil {
 		return nil, "", err
 	}
-	dir, name := cmp.Or(f.store, os.Getenv("THALWEG_STORE")), "."
+	dir, name := f.storeDir(), "."
 	if dir == "" {
 		dir = filepath.Join(folder, ".thalweg")
 	} else {
@@ -106,6 +116,9 @@ func (a *app) planOf(location string, flags *specFlags, withStore bool) (*runtim
 
 // projectOf loads a spec. Mistakes that still let it be planned are returned, and the rest reported.
 func (a *app) projectOf(location string, flags *specFlags, withStore bool) (*runtime.Project, hcl.Diagnostics, error) {
+	if store.StartsWith(location, planSignature) {
+		return nil, nil, fmt.Errorf("%s is a saved plan, which only apply takes", location)
+	}
 	spec, diags := dsl.Load(location)
 	a.files = spec.Files
 	variables, problems := spec.Assign(flags.varFiles, flags.vars)
@@ -121,7 +134,7 @@ func (a *app) projectOf(location string, flags *specFlags, withStore bool) (*run
 		return nil, nil, err
 	}
 	project := &runtime.Project{Spec: spec, Registry: registry, Targets: flags.targets, Replace: flags.replace, KeepGoing: flags.keepGoing,
-		Options: dsl.Options{Variables: variables, AllowUnset: !withStore}, Backend: stdlib.Backend()}
+		Options: dsl.Options{Variables: variables, AllowUnset: !withStore}, Backend: stdlib.Backend(), Saved: flags.saved}
 	if withStore {
 		if project.Store, project.Name, err = flags.locate(location); err != nil {
 			return nil, nil, err
@@ -147,5 +160,9 @@ func (a *app) lastRun(location string, flags *specFlags) (*store.Store, *store.R
 	for run := range results.Runs(name) {
 		return results, run, nil
 	}
-	return nil, nil, fmt.Errorf("%s has not been applied yet: run thalweg apply first", location)
+	return nil, nil, errNotApplied(location)
+}
+
+func errNotApplied(location string) error {
+	return fmt.Errorf("%s has not been applied yet: run thalweg apply first", location)
 }

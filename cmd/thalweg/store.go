@@ -1,10 +1,8 @@
 package main
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -14,7 +12,7 @@ import (
 
 // storeOf opens a spec's store. One that is named needs no spec.
 func (f *specFlags) storeOf(args []string) (*store.Store, error) {
-	if dir := cmp.Or(f.store, os.Getenv("THALWEG_STORE")); dir != "" && len(args) == 0 {
+	if dir := f.storeDir(); dir != "" && len(args) == 0 {
 		return store.Open(dir)
 	}
 	results, _, err := f.locate(specPath(args))

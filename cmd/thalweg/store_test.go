@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
 
@@ -114,6 +115,8 @@ func init() {
 			}
 		}
 	}
+	// Files' timestamps lag the clock by up to a tick.
+	scriptCommands["wait-for-clock"] = func(*testscript.TestScript, bool, []string) { time.Sleep(20 * time.Millisecond) }
 	scriptCommands["remove"] = each(os.Remove)
 	scriptCommands["damage"] = each(func(path string) error {
 		content := must(os.ReadFile(path))

@@ -118,7 +118,7 @@ func (s *Store) findGarbage(all inventory, policy Policy) (*Collection, error) {
 	needed := map[string]bool{} // by key; false where only forgotten runs name it
 	for _, file := range slices.Backward(all.runs) {
 		run := &Run{}
-		if ok, err := readRecord(file.Path, run); err != nil {
+		if ok, err := ReadRecord(file.Path, run); err != nil {
 			return nil, err
 		} else if !ok {
 			return nil, fmt.Errorf("%s is damaged, so what that run needs is not known. Run thalweg verify --repair first", file.Path)
@@ -138,7 +138,7 @@ func (s *Store) findGarbage(all inventory, policy Policy) (*Collection, error) {
 	used, finished := map[string]bool{}, map[string]bool{}
 	for _, file := range all.results {
 		manifest := &Manifest{}
-		sound, err := readRecord(file.Path, manifest)
+		sound, err := ReadRecord(file.Path, manifest)
 		if err != nil {
 			return nil, err
 		}

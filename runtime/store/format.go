@@ -17,7 +17,7 @@ const Format = 1
 const marker = "thalweg-store.json"
 
 // marked reports whether the folder has a sound marker.
-func (s *Store) marked() (bool, error) { return readRecord(s.path(marker), &struct{}{}) }
+func (s *Store) marked() (bool, error) { return ReadRecord(s.path(marker), &struct{}{}) }
 
 func (s *Store) mark() error {
 	if ok, err := s.marked(); ok || err != nil {
@@ -42,8 +42,17 @@ func seal(record any) ([]byte, error) {
 	return append(body, ending(body)...), err
 }
 
-// readRecord reads a sealed record. One that is absent or damaged is not ok, and no error.
-func readRecord(path string, record any) (ok bool, err error) {
+// WriteRecord writes a sealed record outside a store.
+func WriteRecord(path string, record any) error {
+	text, err := seal(record)
+	if err != nil {
+		return err
+	}
+	return WriteFile(path, text)
+}
+
+// ReadRecord reads a sealed record. One that is absent or damaged is not ok, and no error.
+func ReadRecord(path string, record any) (ok bool, err error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return false, nil

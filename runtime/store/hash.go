@@ -18,6 +18,21 @@ const (
 	settleTime = 2 * time.Second
 )
 
+// ChangedSince reports whether a file was written or put in place after a time, or cannot be opened.
+func ChangedSince(path string, since time.Time) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return true
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return true
+	}
+	_, changed := identity(file, info)
+	return changed.After(since)
+}
+
 // HashFile gives a file's SHA-256. A large file's is remembered in the user's
 // cache folder for as long as its size and timestamps stay the same.
 func HashFile(path string) (string, error) { return hashFile(path, true) }

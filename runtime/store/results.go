@@ -57,7 +57,7 @@ type Manifest struct {
 // Manifest gives the manifest of a whole result, or nil if there is none.
 func (s *Store) Manifest(key string) (*Manifest, error) {
 	manifest := &Manifest{}
-	if ok, err := readRecord(s.path("results", key+".json"), manifest); !ok || manifest.Key != key || manifest.Description == nil {
+	if ok, err := ReadRecord(s.path("results", key+".json"), manifest); !ok || manifest.Key != key || manifest.Description == nil {
 		return nil, err
 	}
 	for _, blob := range manifest.Blobs {

@@ -61,7 +61,7 @@ func (s *Store) Runs(spec string) iter.Seq[*Run] {
 				continue
 			}
 			run := &Run{}
-			if ok, _ := readRecord(s.path("runs", entry.Name()), run); ok && !yield(run) {
+			if ok, _ := ReadRecord(s.path("runs", entry.Name()), run); ok && !yield(run) {
 				return
 			}
 		}

@@ -57,7 +57,7 @@ func (s *Store) Verify(ctx context.Context, repair bool, waiting func()) (checke
 	inspect(all.results, func(file File) (string, error) {
 		listed[file.key()] = true
 		manifest := &Manifest{}
-		if ok, err := readRecord(file.Path, manifest); !ok || manifest.Key != file.key() {
+		if ok, err := ReadRecord(file.Path, manifest); !ok || manifest.Key != file.key() {
 			return altered, err
 		}
 		for name, blob := range manifest.Blobs {
@@ -74,7 +74,7 @@ func (s *Store) Verify(ctx context.Context, repair bool, waiting func()) (checke
 	slices.Reverse(all.runs)
 	inspect(all.runs, func(file File) (string, error) {
 		run := &Run{}
-		ok, err := readRecord(file.Path, run)
+		ok, err := ReadRecord(file.Path, run)
 		for _, stage := range run.Stages {
 			if !listed[stage.Key] {
 				listed[stage.Key] = true

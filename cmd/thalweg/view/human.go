@@ -79,8 +79,19 @@ func (h *human) Plan(steps []Step) {
 		}
 		shown = step.Chosen
 	}
-	fmt.Fprintf(out, "Plan: %d to run, %d cached%s%s.\n", counts[Run], counts[Cached],
-		ifAny(counts[Write], "to write"), ifAny(counts[Pending], "pending"))
+	fmt.Fprintln(out, planLine(counts))
+}
+
+func planLine(counts map[Action]int) string {
+	return fmt.Sprintf("Plan: %d to run, %d cached%s%s.", counts[Run], counts[Cached], ifAny(counts[Write], "to write"), ifAny(counts[Pending], "pending"))
+}
+
+func outcomeLine(outcome *runtime.Outcome) string {
+	title := "Apply"
+	if outcome.Interrupted {
+		title = "Interrupted"
+	}
+	return fmt.Sprintf("%s: %d ran, %d cached, %d failed%s.", title, outcome.Ran, outcome.Cached, outcome.Failed, ifAny(outcome.Skipped, "not run"))
 }
 
 func ifAny(count int, what string) string {
@@ -139,11 +150,7 @@ func (h *human) Outcome(outcome *runtime.Outcome, files Files) {
 			}
 		}
 	}
-	title := "Apply"
-	if outcome.Interrupted {
-		title = "Interrupted"
-	}
-	fmt.Fprintf(h.out, "%s: %d ran, %d cached, %d failed%s.\n", title, outcome.Ran, outcome.Cached, outcome.Failed, ifAny(outcome.Skipped, "not run"))
+	fmt.Fprintln(h.out, outcomeLine(outcome))
 	if len(outcome.Run.Outputs) > 0 {
 		fmt.Fprintln(h.out)
 		h.Outputs(outcome.Run.Outputs, "")
