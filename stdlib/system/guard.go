@@ -34,16 +34,6 @@ func (r *rewriter) all(exprs []sym.Expr) []sym.Expr {
 	return out
 }
 
-// substitution puts a table's entries in place of the variables that they are named after.
-func substitution(table map[string]sym.Expr) *rewriter {
-	return newRewriter(func(e sym.Expr, args []sym.Expr) sym.Expr {
-		if value, ok := table[e.Name()]; ok {
-			return value
-		}
-		return e.With(args...)
-	})
-}
-
 // interval holds every value that an expression can take.
 type interval struct{ low, high float64 }
 
