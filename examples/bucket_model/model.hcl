@@ -14,14 +14,14 @@ model "system" "bucket" {
     area = 410                 # km2
     tt   = 0                   # temperature that parts snow from rain, degC
     dd   = unknown(1, 8)       # melt factor, mm/degC/d
-    fc   = unknown(100, 300)   # field capacity, mm
+    fc   = unknown(100, 600)   # field capacity, mm
     beta = unknown(1, 6)       # exponent of recharge
     c    = 0.02                # change of evaporation with temperature, 1/degC
     pwp  = 105.89              # soil water below which evaporation falls, mm
     l    = 4.87                # upper storage at which quick flow starts, mm
     k0   = 0.05                # recession of quick flow, 1/d
     k1   = unknown(0.01, 0.2)  # of interflow
-    k2   = unknown(0.005, 0.1) # of baseflow
+    k2   = unknown(0.005, 0.3) # of baseflow
     kp   = 0.05                # of percolation
   }, var.parameters)
 
