@@ -82,6 +82,8 @@ type Signature struct {
 	Batch []*Variable `json:"batch,omitempty"`
 	// Gaps says that the model has no value at some points, such as a solver's masked cells.
 	Gaps bool `json:"gaps,omitempty"`
+	// Variances says that the model is Uncertain.
+	Variances bool `json:"variances,omitempty"`
 	// Bounds are the parameters that a search may set.
 	Bounds []Bound `json:"bounds,omitempty"`
 }
@@ -122,6 +124,13 @@ type FitRequest struct {
 type Fitter interface {
 	Model
 	Fit(context.Context, FitRequest) error
+}
+
+// Uncertain is a model that can say how far it may be out.
+type Uncertain interface {
+	Model
+	// Variances is Predict for the variance of each output that has one.
+	Variances(ctx context.Context, inputs *Dataset) (*Dataset, error)
 }
 
 // Parametric is a model whose parameters can be read and set: a network's weights, or the bounded numbers that a search tries.

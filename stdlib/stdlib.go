@@ -23,6 +23,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/plot"
 	"github.com/thalweg/thalweg/stdlib/predict"
 	"github.com/thalweg/thalweg/stdlib/randomfield"
+	"github.com/thalweg/thalweg/stdlib/regress"
 	"github.com/thalweg/thalweg/stdlib/routing"
 	"github.com/thalweg/thalweg/stdlib/sample"
 	"github.com/thalweg/thalweg/stdlib/solution"
@@ -59,7 +60,7 @@ func Types() []plugins.Type {
 		inverse.Type{Method: spectral.Stage{}},
 		streambed.Series{},
 		train.Stage{},
-	}, nn.RecurrentTypes(), coupling.Types(), metric.Types(), system.Types(), flood.Types(), plot.Types())
+	}, nn.RecurrentTypes(), regress.Types(), coupling.Types(), metric.Types(), system.Types(), flood.Types(), plot.Types())
 }
 
 // Backend names the instruction set that the built-in types compute with.

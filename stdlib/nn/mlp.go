@@ -39,13 +39,19 @@ func (MLP) Schema() *dsl.Schema {
 	for _, width := range DefaultHidden {
 		hidden = append(hidden, float64(width))
 	}
-	return &dsl.Schema{Kind: "model", Type: "mlp", Doc: "A fully connected network. Its scalers are fitted with it, and belong to it.", Attributes: []dsl.Attribute{
-		{Name: "inputs", Type: dsl.ListOf(dsl.String), Doc: "The variables that it reads. By default, the coordinates of what it is fitted to."},
-		{Name: "outputs", Type: dsl.ListOf(dsl.String), Doc: "The variables that it gives. By default, the fields or targets that it is fitted to."},
+	return &dsl.Schema{Kind: "model", Type: "mlp", Doc: "A fully connected network. Its scalers are fitted with it, and belong to it.", Attributes: append(PortSettings(), []dsl.Attribute{
 		{Name: "hidden", Type: dsl.ListOf(dsl.Integer), Default: hidden, Min: new(1.0), Max: new(8192.0), Doc: "The width of each hidden layer."},
 		{Name: "activation", Type: dsl.String, Choices: slices.Sorted(maps.Keys(activations)),
 			Doc: "The function after each hidden layer. By default `tanh`, or in a PINN `sin_tanh`: sines in the first layer, which learn waves far sooner, and `tanh` after it."},
-	}}
+	}...)}
+}
+
+// PortSettings are the `inputs` and `outputs` of a model that works point by point.
+func PortSettings() []dsl.Attribute {
+	return []dsl.Attribute{
+		{Name: "inputs", Type: dsl.ListOf(dsl.String), Doc: "The variables that it reads. By default, the coordinates of what it is fitted to."},
+		{Name: "outputs", Type: dsl.ListOf(dsl.String), Doc: "The variables that it gives. By default, the fields or targets that it is fitted to."},
+	}
 }
 
 func configOf(settings *dsl.Settings) Config {
@@ -53,7 +59,8 @@ func configOf(settings *dsl.Settings) Config {
 		Hidden: settings.Ints("hidden"), Activation: settings.Text("activation")}
 }
 
-func checkNames(settings *dsl.Settings) error {
+// CheckNames refuses a name that those settings hold twice.
+func CheckNames(settings *dsl.Settings) error {
 	var errs []error
 	var seen []string
 	for _, setting := range []string{"inputs", "outputs"} {
@@ -69,7 +76,7 @@ func checkNames(settings *dsl.Settings) error {
 
 // Describe implements plugins.Type.
 func (MLP) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
-	errs := []error{checkNames(request.Settings)}
+	errs := []error{CheckNames(request.Settings)}
 	network := &Network{Config: configOf(request.Settings)}
 	if count := CountWeights(len(network.Inputs), network.Hidden, len(network.Outputs)); count > maxWeights {
 		errs = append(errs, dsl.Errorf("hidden", "these layers have %d weights, above the limit of %d", count, maxWeights))

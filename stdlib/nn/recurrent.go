@@ -51,7 +51,7 @@ func (r Recurrent) configOf(settings *dsl.Settings) Config {
 // Describe implements plugins.Type.
 func (r Recurrent) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
 	network := &Network{Config: r.configOf(request.Settings)}
-	errs := []error{checkNames(request.Settings)}
+	errs := []error{CheckNames(request.Settings)}
 	if len(network.Inputs) == 0 {
 		errs = append(errs, dsl.Errorf("inputs", "the network needs at least one input"))
 	}

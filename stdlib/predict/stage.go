@@ -19,7 +19,7 @@ func (Stage) Schema() *dsl.Schema {
 	return &dsl.Schema{Kind: "predict", Doc: "A model's outputs on data. Its inputs are found by name and broadcast against each other.", Attributes: []dsl.Attribute{
 		{Name: "model", Type: dsl.Model, Required: true, Doc: "A fitted stage, or a model that needs no fitting."},
 		{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The dataset, or a list of them, that holds the model's inputs."},
-		period.Setting, period.Warmup, restartSetting,
+		period.Setting, period.Warmup, restartSetting, varianceSetting,
 	}}
 }
 
@@ -44,7 +44,8 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	for _, port := range signature.Outputs {
 		outputs.Set(&plugins.Variable{Name: port.Name, Dims: dims, Shape: shape, Units: port.Units})
 	}
-	return &plugins.Description{Dataset: located(outputs, dims, data, situated), Threads: plugins.AllThreads}, errors.Join(periodErr, Within(signature.Domain, inputs), describeRestart(request, signature))
+	varianceErr := describeVariances(settings, signature, outputs)
+	return &plugins.Description{Dataset: located(outputs, dims, data, situated), Threads: plugins.AllThreads}, errors.Join(periodErr, varianceErr, Within(signature.Domain, inputs), describeRestart(request, signature))
 }
 
 // located adds the data's own coordinates, in its own units, so that the outputs line up with it.
@@ -85,6 +86,9 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	}
 	outputs, err := Run(ctx, model, inputs)
 	if err != nil {
+		return nil, err
+	}
+	if err := addVariances(ctx, settings, model, inputs, outputs); err != nil {
 		return nil, err
 	}
 	dims, _ := plugins.Dims(inputs.Variables...)
