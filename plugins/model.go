@@ -86,6 +86,18 @@ type Signature struct {
 	Variances bool `json:"variances,omitempty"`
 	// Bounds are the parameters that a search may set.
 	Bounds []Bound `json:"bounds,omitempty"`
+	// FittedTo is set in the description of a fitted stage, so that a score on the same observations can say so.
+	FittedTo []Fit `json:"fitted_to,omitempty"`
+}
+
+// Fit records observations to which a model was fitted.
+type Fit struct {
+	// Data is the key of the dataset that holds the variable.
+	Data     string `json:"data"`
+	Variable string `json:"variable"`
+	// First and Last bound the period, in the units of that dataset's time.
+	First float64 `json:"first"`
+	Last  float64 `json:"last"`
 }
 
 // Bound is the range of one parameter.

@@ -59,7 +59,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if s.needsTable(b) {
 		fitted = *tableSignature(s.model, data.Variable(s.per))
 	}
-	fitted.Ready = true
+	fitted.Ready, fitted.FittedTo = true, period.FittedTo(request, s.model, s.targets)
 	description := &plugins.Description{Model: &fitted, Dataset: s.header(b), Chosen: s.chosen(b), Threads: plugins.AllThreads,
 		Values: []string{"parameters", "loss", "count", "evaluations", "stopped"}}
 	if s.options.Method == search.LeastSquares {

@@ -43,6 +43,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	outputs := plugins.NewDataset()
 	for _, port := range signature.Outputs {
 		outputs.Set(&plugins.Variable{Name: port.Name, Dims: dims, Shape: shape, Units: port.Units})
+		period.MarkFitted(outputs.Variable(port.Name), signature.FittedTo, settings, request.Dataset(settings.Refs("data")...))
 	}
 	varianceErr := describeVariances(settings, signature, outputs)
 	return &plugins.Description{Dataset: located(outputs, dims, data, situated), Threads: plugins.AllThreads}, errors.Join(periodErr, varianceErr, Within(signature.Domain, inputs), describeRestart(request, signature))
@@ -90,6 +91,11 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	}
 	if err := addVariances(ctx, settings, model, inputs, outputs); err != nil {
 		return nil, err
+	}
+	for _, v := range outputs.Variables {
+		if header := request.Description.Dataset.Variable(v.Name); header != nil {
+			period.KeepFitted(v, header)
+		}
 	}
 	dims, _ := plugins.Dims(inputs.Variables...)
 	return &plugins.Result{Dataset: period.WithoutWarmup(located(outputs, dims, data, situated))}, nil

@@ -114,6 +114,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 		return nil, errors.Join(periodErr, err)
 	}
 	fitted := *model
+	fitted.FittedTo = period.FittedTo(request, model, targets)
 	if fitted.Ready = true; !model.Ready && model.Domain == nil {
 		if fitted.Inputs = inputs; len(targets) >= len(model.Outputs) {
 			fitted.Outputs = targets
