@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"os"
 	"strconv"
 	"strings"
 )
@@ -34,6 +35,7 @@ var workloads = []workload{
 	{name: "PINN step, large", peer: "JAX", target: 2, ours: perStep("pinn_step", 500, "hidden=[64,64,64,64]", "points=8192"), theirs: script("jax_steps.py", "pinn_large")},
 	{name: "MLP step", peer: "JAX", target: 2, ours: perStep("mlp_step", 10000), theirs: script("jax_steps.py", "mlp")},
 	{name: "HBV loss and gradient", peer: "JAX", target: 8, ours: timeHBV, theirs: script("jax_steps.py", "hbv")},
+	{name: "GR4J calibration, a million model-days on one core", peer: "Numba", target: 4, ours: calibrateGR4J, theirs: script("numba_gr4j.py")},
 	{name: "Burgers, whole job", peer: "DeepXDE", target: 3, seeded: true,
 		ours: func(b *bench) float64 {
 			total, _ := b.apply("examples/burgers", fmt.Sprint("seed=", b.round))
@@ -68,6 +70,14 @@ func planChain(b *bench) float64 {
 		best = min(best, elapsed)
 	}
 	return best
+}
+
+// calibrateGR4J times the whole command, with the search itself and the making of its data.
+func calibrateGR4J(b *bench) float64 {
+	defer os.RemoveAll(b.path("fresh"))
+	total, outputs := b.thalweg("apply", spec("gr4j"), "--store", b.path("fresh"), "--parallelism", "1")
+	days, _ := outputs["model_days"].(float64)
+	return total / days * 1e6
 }
 
 // loadTable includes hashing the file and storing the dataset, which the peer does not do.
