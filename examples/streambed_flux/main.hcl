@@ -75,3 +75,59 @@ plot "series" "logger" {
   data = data.logger
   path = "figures/logger.png"
 }
+
+# Least squares through the solver: the outer sensors are the boundaries, and the inner two are fitted.
+
+domain "column" {
+  space = { z = [0, 0.3] }
+  time  = ["2024-07-01", "2024-07-04 23:30"]
+  units = { z = "m", t = "d" }
+}
+
+pde "heat" {
+  domain     = domain.column
+  fields     = ["T"]
+  parameters = { flux = unknown(-2, 2), top = data.logger.T_0cm, bottom = data.logger.T_30cm }
+  equations  = [d(T, t) + local.ratio * flux * d(T, z) == local.diffusivity * d(T, z, z)]
+  initial    = [T == top + (bottom - top) * z / 0.3]
+
+  boundary {
+    on         = "z_min"
+    conditions = [T == top]
+  }
+
+  boundary { conditions = [T == bottom] }
+}
+
+model "finite_volume" "heat" {
+  problem = pde.heat
+  grid    = { z = 30 }
+}
+
+data "grid" "depths" {
+  grid = { z = [0.1, 0.2] }
+}
+
+# The first day is left out, while the column forgets its guessed start.
+data "derive" "inner" {
+  from      = [data.logger, data.depths]
+  period    = ["2024-07-02", "2024-07-04"]
+  variables = { T = z < 0.15 ? T_10cm : T_20cm }
+  keep      = ["T"]
+}
+
+calibrate "flux" {
+  model     = model.heat
+  data      = data.inner
+  targets   = ["T"]
+  objective = "mse"
+  method    = "least_squares"
+}
+
+check "least_squares" {
+  condition = abs(calibrate.flux.parameters.flux / local.truth - 1) < 0.02
+}
+
+output "least_squares" {
+  value = { flux = calibrate.flux.parameters.flux, interval = calibrate.flux.intervals.flux }
+}
