@@ -144,6 +144,8 @@ func loadExamples(ctx context.Context, settings *dsl.Settings, host plugins.Host
 		if model.Stateful { // neighbouring steps give each other away, so the last stretch is held out whole
 			times := training.times()
 			slices.SortStableFunc(training.points, func(a, b int) int { return cmp.Compare(times[b], times[a]) })
+		} else {
+			held = training.sitesFirst(held)
 		}
 		training, validation = training.only(training.points[held:]), training.only(training.points[:held])
 	}
