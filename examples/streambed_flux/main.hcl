@@ -88,6 +88,7 @@ pde "heat" {
   domain     = domain.column
   fields     = ["T"]
   parameters = { flux = unknown(-2, 2), top = data.logger.T_0cm, bottom = data.logger.T_30cm }
+  units      = { T = "degC", top = "degC", bottom = "degC" }
   equations  = [d(T, t) + local.ratio * flux * d(T, z) == local.diffusivity * d(T, z, z)]
   initial    = [T == top + (bottom - top) * z / 0.3]
 
