@@ -71,7 +71,7 @@ func (h *host) compute(ctx context.Context) (_ *store.Manifest, err error) {
 	manifest := &store.Manifest{Key: node.Key, Address: node.Address, Recipe: node.Recipe, Backend: h.plan.Backend,
 		Finished: time.Now().UTC(), Seconds: time.Since(start).Seconds(), Description: node.Description}
 	if err := h.plan.Store.Put(manifest, result); err != nil {
-		return nil, fmt.Errorf("%w: %w", errNotStored, err)
+		return nil, fmt.Errorf("%w: %v", errNotStored, err)
 	}
 	h.datasets.offer(node.Key, result.Dataset)
 	return manifest, nil

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -193,6 +194,15 @@ func (p *Plan) identify(node *Node) (err error) {
 	if p.Store == nil {
 		node.Key = fmt.Sprintf("%x", node.Address)
 		return nil
+	}
+	for _, input := range node.Inputs {
+		if !input.IsStage() {
+			if recipe.Declared == nil {
+				recipe.Declared = map[string]*dsl.Settings{}
+			}
+			recipe.Declared[input.Key] = input.Settings
+			maps.Copy(recipe.Declared, input.Recipe.Declared)
+		}
 	}
 	if recipe.Code, err = Build(); err != nil {
 		return err

@@ -3,6 +3,7 @@ package runtime
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -115,6 +116,17 @@ func flattenRecipe(recipe *store.Recipe) ingredients {
 		all[name] = ingredient{input.SHA256 + input.Label, "the file " + filepath.Base(input.Path)}
 	}
 	all.add("", recipe.Settings)
+	// A declaration's settings go under the first setting that uses it, so that renaming it changes nothing.
+	for declared, found := maps.Clone(recipe.Declared), true; found && len(declared) > 0; {
+		found = false
+		for _, name := range slices.Sorted(maps.Keys(all)) {
+			if key := all[name].meaning; declared[key] != nil {
+				all.add(name, declared[key])
+				delete(declared, key)
+				found = true
+			}
+		}
+	}
 	return all
 }
 

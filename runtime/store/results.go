@@ -27,6 +27,8 @@ type Recipe struct {
 	Inputs     []Input       `json:"files,omitempty"`
 	Extension  string        `json:"extension,omitempty"`
 	Generation int           `json:"generation,omitempty"`
+	// Declared has the settings of the declarations that it uses, such as models, by key. They only explain changes.
+	Declared map[string]*dsl.Settings `json:"declared,omitempty"`
 }
 
 // Input is a file that a stage read.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -103,12 +104,13 @@ func writeAtomically(temporary string, durable bool, write func(io.Writer) error
 		return 0, err
 	}
 	buffered := bufio.NewWriter(file)
-	err = errors.Join(write(buffered), buffered.Flush())
+	err = write(buffered)
+	err = cmp.Or(buffered.Flush(), err) // the disk's own error, rather than each writer's account of it
 	if err == nil && durable {
 		err = file.Sync()
 	}
 	size, _ = file.Seek(0, io.SeekCurrent)
-	if err = errors.Join(err, file.Close()); err == nil {
+	if err = cmp.Or(err, file.Close()); err == nil {
 		path := destination()
 		err = inFolder(path, func() error { return os.Rename(temporary, path) })
 	}
