@@ -19,6 +19,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/metric"
 	"github.com/thalweg/thalweg/stdlib/navierstokes"
 	"github.com/thalweg/thalweg/stdlib/nn"
+	"github.com/thalweg/thalweg/stdlib/operator"
 	"github.com/thalweg/thalweg/stdlib/pinn"
 	"github.com/thalweg/thalweg/stdlib/plot"
 	"github.com/thalweg/thalweg/stdlib/predict"
@@ -53,6 +54,8 @@ func Types() []plugins.Type {
 		metric.LayerChange{},
 		navierstokes.Stage{},
 		nn.MLP{},
+		operator.FNO{},
+		operator.Stage{},
 		pinn.Stage{},
 		predict.Stage{},
 		routing.MuskingumCunge{},
