@@ -37,6 +37,24 @@ func (a axis) period() float64 {
 	return 1 + padding
 }
 
+// cell is the width that a point stands for in an integral, in steps. The cells of any line tile those of the first fit,
+// which would otherwise reach further past the ends than those of a finer grid.
+func (a axis) cell(l line, i int) float64 {
+	if a.Periodic {
+		return 1
+	}
+	step, start := math.Abs(l.step), -0.5/float64(a.Points)
+	low, high := max(l.at(i)-step/2, start), min(l.at(i)+step/2, start+1)
+	if i == 0 || i == l.count-1 {
+		if (i == 0) == (l.step > 0) {
+			low = start
+		} else {
+			high = start + 1
+		}
+	}
+	return max(high-low, 0) / step
+}
+
 // line is evenly spaced points, as shares of an axis's length.
 type line struct {
 	count       int

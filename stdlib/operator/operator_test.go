@@ -51,6 +51,7 @@ func noise(periodic []string, grid ...int) (*model, *samples) {
 func TestGradientMatchesFiniteDifferences(t *testing.T) {
 	for i, grid := range [][]int{{13}, {7, 6}, {5, 3, 4}} {
 		m, data := noise([]string{"x"}[:i%2], grid...)
+		m.Axes[0].Points += 2 // as if first fitted on another grid, which makes the cells unequal
 		// Five samples in three slots make a full chunk and a partial one.
 		job, pool := task{data: data, training: plugins.Positions(5), batch: 3, slopes: i > 0}, compute.NewPool(serial)
 		o, w := must(newObjective[float64](&m.config, job, pool)), m.layout()

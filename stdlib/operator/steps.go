@@ -49,6 +49,7 @@ type plan struct {
 }
 
 // transform is a matrix in the tables that is applied to each of count blocks, whose rows have the length rest.
+// It is followed by a copy that weighs each point by its cell.
 type transform struct{ table, rows, cols, count, rest int }
 
 func newPlan(c *config, data *samples) *plan {
@@ -69,6 +70,9 @@ func newPlan(c *config, data *samples) *plan {
 		rest /= l.count
 		p.transforms = append(p.transforms, transform{len(p.tables), rows, cols, count, rest})
 		p.tables, p.partial = append(p.tables, matrix...), append(p.partial, p.scratchSize.take(count*rows*rest))
+		for at, value := range matrix {
+			p.tables = append(p.tables, value*c.Axes[i].cell(l, at%l.count))
+		}
 		count *= rows / 2
 	}
 	return p
@@ -89,26 +93,39 @@ func scratch(offset, cols int) kernel.Ref {
 	return kernel.Ref{Base: inScratch, Offset: offset, RowStride: cols}
 }
 
+// direction is one of the four uses of the transform. The last two are the adjoints of the first two.
+type direction struct{ inverse, weighed bool }
+
+var (
+	analysis      = direction{weighed: true}
+	synthesis     = direction{inverse: true}
+	backAnalysis  = direction{inverse: true, weighed: true}
+	backSynthesis = direction{}
+)
+
 // transform goes from a field to a spectrum, one axis after another, or by the transposes the other way.
-func (p *plan) transform(field kernel.Ref, spectrum int, inverse bool) (steps []kernel.Step) {
+func (p *plan) transform(field kernel.Ref, spectrum int, way direction) (steps []kernel.Step) {
 	from := field
 	for i, t := range p.transforms {
 		to := scratch(p.partial[i], 0)
 		if i == len(p.transforms)-1 {
 			to = p.spectrum(spectrum)
 		}
+		if way.weighed {
+			t.table += t.rows * t.cols
+		}
 		for b := range t.count {
 			points := kernel.Ref{Base: from.Base, Offset: from.Offset + b*t.cols*t.rest, RowStride: t.rest}
 			waves := kernel.Ref{Base: to.Base, Offset: to.Offset + b*t.rows*t.rest, RowStride: t.rest}
 			step := kernel.Product{M: t.rows, N: t.rest, K: t.cols, A: kernel.Ref{Base: inTables, Offset: t.table, RowStride: t.cols}, AColStride: 1, B: points, C: waves}
-			if inverse {
+			if way.inverse {
 				step.M, step.K, step.A.RowStride, step.AColStride, step.B, step.C = t.cols, t.rows, 1, t.cols, waves, points
 			}
 			steps = append(steps, step)
 		}
 		from = to
 	}
-	if inverse {
+	if way.inverse {
 		slices.Reverse(steps)
 	}
 	return steps
@@ -125,13 +142,13 @@ func (d dense) in(base int) kernel.Ref {
 }
 
 // branches starts a map over the sum of the local branch and, in a Fourier layer, the global one, which its steps make from the mixed spectrum.
-func (p *plan) branches(layer, cols int) (steps []kernel.Step, join kernel.Map, sum sym.Expr) {
+func (p *plan) branches(layer, cols int, way direction) (steps []kernel.Step, join kernel.Map, sum sym.Expr) {
 	sum = sym.Var("local")
 	join = kernel.Map{Rows: p.points, Cols: cols, Loads: map[sym.Expr]kernel.Ref{sum: scratch(p.local, cols)}}
 	if layer < p.depth {
 		global := sym.Var("global")
 		join.Loads[global] = scratch(p.global, cols)
-		steps, sum = p.transform(join.Loads[global], p.mixed(), true), sym.Add(sum, global)
+		steps, sum = p.transform(join.Loads[global], p.mixed(), way), sym.Add(sum, global)
 	}
 	return steps, join, sum
 }
@@ -139,7 +156,7 @@ func (p *plan) branches(layer, cols int) (steps []kernel.Step, join kernel.Map, 
 // apply runs a layer whose spectrum has been mixed.
 func (p *plan) apply(layer int) []kernel.Step {
 	d, z, bias := p.layers[layer], sym.Var("z"), sym.Var("bias")
-	steps, join, sum := p.branches(layer, d.cols)
+	steps, join, sum := p.branches(layer, d.cols, synthesis)
 	join.Loads[bias] = kernel.Ref{Base: inWeights, Offset: d.bias}
 	argument := map[sym.Expr]sym.Expr{z: sym.Add(sum, bias)}
 	join.Stores = []kernel.Store{{Value: sym.Substitute(gelu(z), argument), To: p.values[layer+1]}, {Value: sym.Substitute(sym.Partial(gelu(z), z), argument), To: p.slopes[layer+1]}}
@@ -154,7 +171,7 @@ func (p *plan) forwardSteps(layer int) (steps []kernel.Step) {
 		steps = p.apply(layer - 1)
 	}
 	if layer < p.depth {
-		return append(steps, p.transform(p.values[layer], layer, false)...)
+		return append(steps, p.transform(p.values[layer], layer, analysis)...)
 	}
 	return append(append(steps, p.apply(layer)...), kernel.Outer{M: p.last.rows, N: p.points, K: p.last.cols,
 		A: []kernel.Ref{p.last.in(inWeights)}, B: []kernel.Ref{p.values[layer+1]}, C: kernel.Ref{Offset: p.outputs, RowStride: p.points}})
@@ -162,7 +179,7 @@ func (p *plan) forwardSteps(layer int) (steps []kernel.Step) {
 
 // pull takes the sensitivity to values[layer], in its branches, back through the activation, and gives the gradient of the weights before it.
 func (p *plan) pull(layer int) []kernel.Step {
-	steps, join, sum := p.branches(layer, p.values[layer].RowStride)
+	steps, join, sum := p.branches(layer, p.values[layer].RowStride, backAnalysis)
 	if layer == 0 {
 		join.Stores = []kernel.Store{{Value: sum, To: scratch(p.local, p.width)}}
 		return append(steps, join, kernel.Product{M: p.lift.rows, N: p.width, K: p.points, A: kernel.Ref{Offset: p.features, RowStride: p.points}, AColStride: 1, B: scratch(p.local, p.width), C: p.lift.in(inGradient)})
@@ -187,7 +204,7 @@ func (p *plan) backwardSteps(layer int) (steps []kernel.Step) {
 	steps = append(steps, kernel.Product{M: p.points, N: d.rows, K: d.cols, A: p.slopes[layer+1], AColStride: 1,
 		B: kernel.Ref{Base: inTransposes, Offset: d.matrix, RowStride: d.rows}, C: scratch(p.local, d.rows)})
 	if steps = append(steps, p.pull(layer)...); layer > 0 {
-		steps = append(steps, p.transform(p.slopes[layer], p.sensitive(), false)...)
+		steps = append(steps, p.transform(p.slopes[layer], p.sensitive(), backSynthesis)...)
 	}
 	return steps
 }
