@@ -1,155 +1,201 @@
-// Package operator learns maps from fields to fields: the operator stage and the Fourier neural operator.
 package operator
 
 import (
-	"context"
-	"encoding/json"
 	"errors"
-	"math"
-	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
-	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
 )
 
-// FNO is model "fno".
-type FNO struct{}
+// Counts of hidden values: what the samples that run together should stay within, and the most for one sample.
+const (
+	valuesAtOnce    = 1 << 27
+	maxSampleValues = 1 << 30
+)
 
-// Schema implements plugins.Type.
-func (FNO) Schema() *dsl.Schema {
-	return &dsl.Schema{Kind: "model", Type: "fno", Doc: "A Fourier neural operator on an evenly spaced grid of one to three dimensions. An `operator` stage fits it, and it then predicts at any resolution.",
-		Attributes: []dsl.Attribute{
-			{Name: "inputs", Type: dsl.ListOf(dsl.String), Required: true, Doc: "The variables that it reads: fields, or numbers for each sample. It is also told the position of each point."},
-			{Name: "outputs", Type: dsl.ListOf(dsl.String), Required: true, Doc: "The fields that it gives."},
-			{Name: "modes", Type: dsl.ListOf(dsl.Integer), Min: new(1.0), Max: new(1024.0), Doc: "How many wavenumbers are kept, counting zero: one count, or one for each dimension of the grid. " +
-				"By default a third of the points, up to 16, 12 or 6 in one, two or three dimensions."},
-			{Name: "width", Type: dsl.Integer, Default: 32.0, Min: new(1.0), Max: new(512.0), Doc: "The channels of each layer, rounded up to a multiple of 16."},
-			{Name: "depth", Type: dsl.Integer, Default: 4.0, Min: new(1.0), Max: new(32.0), Doc: "The number of Fourier layers."},
-			{Name: "periodic", Type: dsl.ListOf(dsl.String), Doc: "The dimensions that wrap around, so that the first point follows the last. The others are padded."},
-		}}
+// fno runs an FNO on a chunk of samples. Threads take turns at sharing out the samples and the modes,
+// so that each sum is taken in one order, and a mode's weights are read once for the whole chunk.
+type fno[T kernel.Float] struct {
+	*plan
+	config *config
+	data   *samples
+	pool   *compute.Pool
+
+	forwards, backwards, mixes, unmixes []*kernel.Kernel[T]
+
+	slots                                                       []slot[T]
+	spectra, weights, transposes, spectral, transforming, gains []T
+	scratches                                                   [compute.MaxThreads][]T
+	// source is the vector of weights, and stale says that spectral has yet to be copied from it.
+	source []float64
+	stale  bool
 }
 
-// config is all of a model but its weights. Axes and the scalers are set by its first fit.
-type config struct {
-	Inputs, Outputs           []plugins.Port
-	Modes                     []int
-	Width, Depth              int
-	Periodic                  []string
-	Axes                      []axis
-	InputScales, OutputScales []scaler
+// slot is the memory of one sample of a chunk.
+type slot[T kernel.Float] struct{ sample, gradient []T }
+
+func convert[To, From kernel.Float](to []To, from []From) []To {
+	to = to[:len(from)]
+	for i, value := range from {
+		to[i] = To(value)
+	}
+	return to
 }
 
-// scaler maps a variable to a mean of zero and a deviation of one.
-type scaler struct{ Mean, Deviation float64 }
-
-type model struct {
-	config
-	weights []float64
-	threads func() int
+func accumulate[T kernel.Float](to []float64, from []T) {
+	for i, value := range from[:len(to)] {
+		to[i] += float64(value)
+	}
 }
 
-func configOf(settings *dsl.Settings) config {
-	return config{Inputs: plugins.Ports(settings.Texts("inputs")...), Outputs: plugins.Ports(settings.Texts("outputs")...),
-		Modes: settings.Ints("modes"), Width: kernel.Padded(settings.Int("width")), Depth: settings.Int("depth"), Periodic: settings.Texts("periodic")}
-}
-
-// Describe implements plugins.Type.
-func (FNO) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
+func newFNO[T kernel.Float](c *config, data *samples, batch int, pool *compute.Pool) (*fno[T], error) {
+	p := newPlan(c, data)
+	if err := checkValues(p.points, p.sampleSize); err != nil {
+		return nil, err
+	}
+	p.slotCount = max(1, min(batch, data.count, valuesAtOnce/(int(p.sampleSize)+p.spectraSize())))
+	n := &fno[T]{plan: p, config: c, data: data, pool: pool, spectra: kernel.Aligned[T](p.slotCount*p.spectraSize() + overhang),
+		weights: kernel.Aligned[T](p.pointwise), transposes: kernel.Aligned[T](p.pointwise), spectral: kernel.Aligned[T](p.total - p.pointwise),
+		transforming: convert(make([]T, len(p.tables)), p.tables), gains: convert(make([]T, p.modes), c.gains(data.lines))}
+	positions := c.positions(data)
+	for range p.slotCount {
+		s := slot[T]{kernel.Aligned[T](int(p.sampleSize)), kernel.Aligned[T](p.pointwise)}
+		for i, feature := range positions {
+			convert(n.channel(s, p.features, len(c.Inputs)+i), feature)
+		}
+		fill(n.channel(s, p.features, p.lift.rows-1), 1)
+		n.slots = append(n.slots, s)
+	}
 	var errs []error
-	var seen []string
-	for _, setting := range []string{"inputs", "outputs"} {
-		names := request.Settings.Texts(setting)
-		if len(names) == 0 {
-			errs = append(errs, dsl.Errorf(setting, "name at least one variable"))
+	compile := func(count int, steps func(layer int) []kernel.Step) (kernels []*kernel.Kernel[T]) {
+		for layer := range count {
+			k, err := kernel.Compile[T](kernel.Options{FlushSubnormals: true}, steps(layer)...)
+			kernels, errs = append(kernels, k), append(errs, err)
 		}
-		for _, name := range names {
-			if slices.Contains(seen, name) {
-				errs = append(errs, dsl.Errorf(setting, "%s is named twice among the inputs and outputs", name))
+		return kernels
+	}
+	n.forwards, n.mixes = compile(p.depth+1, p.forwardSteps), compile(p.depth, p.mixSteps)
+	if data.targets != nil {
+		n.backwards, n.unmixes = compile(p.depth+1, p.backwardSteps), compile(p.depth, p.unmixSteps)
+	}
+	return n, errors.Join(errs...)
+}
+
+func transpose[T kernel.Float](to, weights []T, layers []dense) {
+	for _, d := range layers {
+		for row := range d.rows {
+			for col, value := range weights[d.matrix+row*d.cols:][:d.cols] {
+				to[d.matrix+col*d.rows+row] = value
 			}
-			seen = append(seen, name)
 		}
 	}
-	return &plugins.Description{Model: (&model{config: configOf(request.Settings)}).Signature()}, errors.Join(errs...)
 }
 
-// New implements plugins.ModelType.
-func (FNO) New(_ context.Context, settings *dsl.Settings, host plugins.Host) (plugins.Model, error) {
-	return &model{config: configOf(settings), threads: host.Threads}, nil
-}
-
-// Load implements plugins.ModelType.
-func (FNO) Load(_ context.Context, saved *plugins.SavedModel, host plugins.Host) (plugins.Model, error) {
-	m := &model{weights: saved.State.Variable("weights").Values, threads: host.Threads}
-	return m, json.Unmarshal(saved.Config, &m.config)
-}
-
-// Signature implements plugins.Model.
-func (m *model) Signature() *plugins.Signature {
-	return &plugins.Signature{Inputs: m.Inputs, Outputs: m.Outputs, Ready: m.weights != nil, Layers: m.Depth}
-}
-
-// Save implements plugins.Model.
-func (m *model) Save(context.Context) (*plugins.SavedModel, error) {
-	text, err := json.Marshal(m.config)
-	weights := plugins.NewVariable("weights", []string{"weight"}, []int{len(m.weights)}, m.weights)
-	return &plugins.SavedModel{Type: "fno", Config: text, State: plugins.NewDataset(weights)}, err
-}
-
-// Predict implements plugins.Model. Every dimension that is not the grid's counts samples.
-func (m *model) Predict(ctx context.Context, inputs *plugins.Dataset) (*plugins.Dataset, error) {
-	if m.weights == nil {
-		return nil, errors.New("an fno must be fitted by an operator stage before it predicts")
+func total[T kernel.Float](values []T) (sum float64) {
+	for _, value := range values {
+		sum += float64(value)
 	}
-	data, err := m.samplesOf(inputs)
-	if err != nil {
-		return nil, err
+	return sum
+}
+
+func checkValues(points int, values arena) error {
+	if values > maxSampleValues {
+		return dsl.Errorf("data", "a grid of %d points needs %d hidden values, above the limit of %d", points, values, maxSampleValues)
 	}
-	pool := compute.NewPool(m.threads)
-	defer pool.Close()
-	net, err := newNetwork[float64](&m.config, data, defaultBatch, pool)
-	if err != nil {
-		return nil, err
+	return nil
+}
+
+func fill[T kernel.Float](values []T, value T) {
+	for i := range values {
+		values[i] = value
 	}
-	outputs := plugins.NewDataset()
-	for _, port := range m.Outputs {
-		outputs.Set(plugins.NewVariable(port.Name, data.dims, data.shape, nil))
+}
+
+func (n *fno[T]) channel(s slot[T], offset, index int) []T {
+	return s.sample[offset+index*n.points:][:n.points]
+}
+
+func (n *fno[T]) capacity() int              { return n.slotCount }
+func (n *fno[T]) output(slot, index int) []T { return n.channel(n.slots[slot], n.outputs, index) }
+func (n *fno[T]) seed(slot, index int) []T   { return n.channel(n.slots[slot], n.seeds, index) }
+
+func (n *fno[T]) setWeights(weights []float64) {
+	n.source, n.stale = weights, true
+	transpose(n.transposes, convert(n.weights, weights[:n.pointwise]), n.layers)
+}
+
+func (n *fno[T]) scratch(thread int) []T {
+	if n.scratches[thread] == nil {
+		n.scratches[thread] = kernel.Aligned[T](int(n.scratchSize))
 	}
-	net.setWeights(m.weights)
-	for chunk := range slices.Chunk(plugins.Positions(data.count), len(net.slots)) {
-		if err := ctx.Err(); err != nil {
-			return nil, err
+	return n.scratches[thread]
+}
+
+func (n *fno[T]) onSample(k *kernel.Kernel[T], thread, slot int) {
+	k.Run(n.slots[slot].sample, n.spectra[slot*n.spectraSize():], n.scratch(thread), n.weights, n.transposes, n.slots[slot].gradient, n.transforming)
+}
+
+func (n *fno[T]) onMode(k *kernel.Kernel[T], thread, layer, mode int, refresh bool) (matrix []T) {
+	matrix = n.spectral[(layer*n.modes+mode)*n.perMode:][:n.perMode]
+	if refresh {
+		convert(matrix, n.mode(n.source, layer, mode))
+	}
+	k.Run(matrix, n.spectra[mode*2*n.width:], n.scratch(thread), n.gains[mode:])
+	return matrix
+}
+
+// load starts a slot on a sample.
+func (n *fno[T]) load(slot, sample int) {
+	for i, scale := range n.config.InputScales {
+		feature, factor := n.channel(n.slots[slot], n.features, i), 1/scale.Deviation
+		for p, value := range n.data.field(n.data.inputs[i], sample) {
+			feature[p] = T((value - scale.Mean) * factor)
 		}
-		net.forward(chunk, func(slot int) {
-			for o, scale := range m.OutputScales {
-				values := data.field(outputs.Variables[o].Values, chunk[slot])
-				for i, value := range net.output(slot, o) {
-					values[i] = scale.Mean + scale.Deviation*value
-				}
+	}
+	for o := range n.last.rows {
+		fill(n.output(slot, o), n.weights[n.last.bias+o])
+	}
+}
+
+func (n *fno[T]) forward(chunk []int, done func(slot int)) {
+	for layer, k := range n.forwards {
+		n.pool.Do(len(chunk), func(thread, slot int) {
+			if layer == 0 {
+				n.load(slot, chunk[slot])
+			}
+			if n.onSample(k, thread, slot); layer == n.depth {
+				done(slot)
 			}
 		})
+		if layer < n.depth {
+			n.pool.Do(n.modes, func(thread, mode int) { n.onMode(n.mixes[layer], thread, layer, mode, n.stale) })
+		}
 	}
-	return outputs, nil
+	n.stale = false
 }
 
-// scalersOf measures each variable, skipping its gaps.
-func scalersOf(variables [][]float64) (scalers []scaler) {
-	for _, values := range variables {
-		var count, mean, squares float64
-		for _, value := range values {
-			if !math.IsNaN(value) {
-				count++
-				step := value - mean
-				mean += step / count
-				squares += step * (value - mean)
-			}
+func (n *fno[T]) backward(count int, gradient []float64, first bool) {
+	clear(n.spectra[count*n.spectraSize():]) // idle slots must add nothing
+	for layer := n.depth; layer >= 0; layer-- {
+		if layer < n.depth {
+			n.pool.Do(n.modes, func(thread, mode int) {
+				if part := n.onMode(n.unmixes[layer], thread, layer, mode, false); first {
+					convert(n.mode(gradient, layer, mode), part)
+				} else {
+					accumulate(n.mode(gradient, layer, mode), part)
+				}
+			})
 		}
-		deviation := math.Sqrt(squares / count)
-		if deviation == 0 {
-			deviation = max(math.Abs(mean), 1)
-		}
-		scalers = append(scalers, scaler{mean, deviation})
+		n.pool.Do(count, func(thread, slot int) { n.onSample(n.backwards[layer], thread, slot) })
 	}
-	return scalers
+	if n.stale = true; first {
+		clear(gradient[:n.pointwise])
+	}
+	for slot, s := range n.slots[:count] {
+		accumulate(gradient[:n.last.bias], s.gradient)
+		for o := range n.last.rows {
+			gradient[n.last.bias+o] += total(n.seed(slot, o))
+		}
+	}
 }

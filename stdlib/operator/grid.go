@@ -69,7 +69,7 @@ func lineOf(coordinate *plugins.Variable) (line, error) {
 	l := line{len(values), values[0], (values[len(values)-1] - values[0]) / float64(len(values)-1)}
 	for i, value := range values {
 		if !(math.Abs(value-l.at(i)) < unevenness*math.Abs(l.step)) {
-			return l, dsl.Errorf("data", "an fno needs evenly spaced points, and %s = %s is not. Regrid the data first", coordinate.Name, coordinate.Label(i))
+			return l, dsl.Errorf("data", "an operator needs evenly spaced points, and %s = %s is not. Regrid the data first", coordinate.Name, coordinate.Label(i))
 		}
 	}
 	return l, nil

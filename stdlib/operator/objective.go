@@ -88,7 +88,8 @@ type task struct {
 // objective is the mean, over samples and outputs, of the error's norm over the target's.
 type objective[T kernel.Float] struct {
 	task
-	net         *network[T]
+	net         network[T]
+	scales      []scaler
 	loss, score *norm
 	stochastic  bool
 	// errors and pulls are working memory for each slot.
@@ -103,8 +104,8 @@ func newObjective[T kernel.Float](c *config, t task, pool *compute.Pool) (fit.Ob
 	if err != nil {
 		return nil, err
 	}
-	o := &objective[T]{task: t, net: net, loss: newNorm(c.Axes, t.data, t.slopes), score: newNorm(c.Axes, t.data, false), epoch: -1}
-	for range net.slots {
+	o := &objective[T]{task: t, net: net, scales: c.OutputScales, loss: newNorm(c.Axes, t.data, t.slopes), score: newNorm(c.Axes, t.data, false), epoch: -1}
+	for range net.capacity() {
 		o.errors, o.pulls = append(o.errors, make([]float64, t.data.points)), append(o.pulls, make([]float64, t.data.points))
 	}
 	return o, nil
@@ -147,7 +148,7 @@ func (o *objective[T]) Blame() string { return "the relative error" }
 
 func (o *objective[T]) mean(measure *norm, batch []int, parameters, gradient []float64) (mean float64) {
 	o.net.setWeights(parameters)
-	share, parts, first := 1/float64(len(batch)*len(o.data.targets)), make([]float64, len(o.net.slots)), true
+	share, parts, first := 1/float64(len(batch)*len(o.data.targets)), make([]float64, o.net.capacity()), true
 	for chunk := range slices.Chunk(batch, len(parts)) {
 		o.net.forward(chunk, func(slot int) { parts[slot] = o.misfit(measure, slot, chunk[slot], share) })
 		if mean += floats.Sum(parts[:len(chunk)]); gradient != nil {
@@ -161,7 +162,7 @@ func (o *objective[T]) mean(measure *norm, batch []int, parameters, gradient []f
 // misfit gives a sample's part of the mean, and seeds the backward pass.
 func (o *objective[T]) misfit(measure *norm, slot, sample int, share float64) (part float64) {
 	errors, pulls := o.errors[slot], o.pulls[slot]
-	for index, scale := range o.net.config.OutputScales {
+	for index, scale := range o.scales {
 		target := o.data.field(o.data.targets[index], sample)
 		for i, value := range o.net.output(slot, index) {
 			if value-value != 0 { // which the norm would take for a gap

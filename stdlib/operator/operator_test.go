@@ -30,7 +30,7 @@ func must[T any](value T, err error) T {
 func serial() int { return 1 }
 
 // noise is five samples of random fields, and a model for them with large random weights.
-func noise(periodic []string, grid ...int) (*model, *samples) {
+func noise(architecture Architecture, periodic []string, grid ...int) (*model, *samples) {
 	random, data := seeded.New(1), plugins.NewDataset()
 	for _, name := range []string{"a", "b", "u", "v"} {
 		v := plugins.NewVariable(name, []string{"sample", "x", "y", "z"}[:len(grid)+1], append([]int{5}, grid...), nil)
@@ -40,7 +40,7 @@ func noise(periodic []string, grid ...int) (*model, *samples) {
 		data.Set(v)
 	}
 	data.Variable("u").Values[3] = math.NaN()
-	m := &model{config: config{Inputs: plugins.Ports("a", "b"), Outputs: plugins.Ports("u", "v"), Modes: []int{3}, Width: 16, Depth: 2, Periodic: periodic}, threads: serial}
+	m := &model{config: config{Architecture: architecture, Inputs: plugins.Ports("a", "b"), Outputs: plugins.Ports("u", "v"), Modes: []int{3}, Width: 16, Depth: 2, Periodic: periodic}, threads: serial}
 	laid := must(m.prepare(stagetest.WithDefaults(Stage{}), data))
 	for i := range m.weights {
 		m.weights[i] = 0.3 * random.NormFloat64()
@@ -49,28 +49,32 @@ func noise(periodic []string, grid ...int) (*model, *samples) {
 }
 
 func TestGradientMatchesFiniteDifferences(t *testing.T) {
-	for i, grid := range [][]int{{13}, {7, 6}, {5, 3, 4}} {
-		m, data := noise([]string{"x"}[:i%2], grid...)
-		m.Axes[0].Points += 2 // as if first fitted on another grid, which makes the cells unequal
+	for i, grid := range [][]int{{13}, {7, 6}, {5, 3, 4}, {13}, {23, 25}, {5, 3, 4}} {
+		m, data := noise([]Architecture{FNO, DeepONet}[i/3], []string{"x"}[:i%2], grid...)
+		data.lines[0].step *= 0.9 // as if first fitted on another grid, which makes the cells unequal
 		// Five samples in three slots make a full chunk and a partial one.
 		job, pool := task{data: data, training: plugins.Positions(5), batch: 3, slopes: i > 0}, compute.NewPool(serial)
-		o, w := must(newObjective[float64](&m.config, job, pool)), m.layout()
-		gradient, other := make([]float64, w.total), make([]float64, w.total)
+		o, size := must(newObjective[float64](&m.config, job, pool)), len(m.weights)
+		gradient, other := make([]float64, size), make([]float64, size)
 		must(o.Evaluate(m.weights, gradient, 0))
-		cuts := []int{0, w.last.matrix, w.last.bias, w.pointwise, w.total - w.modes*w.perMode, w.total}
-		for _, d := range w.layers {
+		w, deep := m.layout(), m.deepLayout()
+		cuts, layers := []int{0, w.pointwise, size - w.modes*w.perMode, size}, append(w.layers, w.last)
+		if m.Architecture == DeepONet {
+			cuts, layers = []int{deep.bias, size}, append(deep.branch, deep.trunk...)
+		}
+		for _, d := range layers {
 			cuts = append(cuts, d.matrix, d.bias)
 		}
 		slices.Sort(cuts)
 		random := seeded.New(2)
 		for part := range len(cuts) - 1 {
-			direction := make([]float64, w.total)
+			direction := make([]float64, size)
 			for j := cuts[part]; j < cuts[part+1]; j++ {
 				direction[j] = random.NormFloat64()
 			}
 			const h = 1e-6
 			at := func(step float64) float64 {
-				return must(o.Evaluate(floats.AddScaledTo(make([]float64, w.total), m.weights, step, direction), other, 0))
+				return must(o.Evaluate(floats.AddScaledTo(make([]float64, size), m.weights, step, direction), other, 0))
 			}
 			if got, want := floats.Dot(gradient, direction), (at(h)-at(-h))/(2*h); want == 0 || !(math.Abs(got-want) < 1e-8+1e-6*math.Abs(want)) {
 				t.Errorf("grid %v, weights from %d: the slope is %g, and by differences %g", grid, cuts[part], got, want)
@@ -84,8 +88,8 @@ func TestGradientMatchesFiniteDifferences(t *testing.T) {
 }
 
 func TestSpectrumIsTheFourierSum(t *testing.T) {
-	m, data := noise([]string{"y"}, 7, 5, 6)
-	net := must(newNetwork[float64](&m.config, data, 1, compute.NewPool(serial)))
+	m, data := noise(FNO, []string{"y"}, 7, 5, 6)
+	net := must(newFNO[float64](&m.config, data, 1, compute.NewPool(serial)))
 	net.setWeights(m.weights)
 	net.forward([]int{0}, func(int) {})
 	field, spectrum := net.slots[0].sample[net.values[0].Offset:], net.spectra
@@ -139,17 +143,24 @@ func poisson(seed, count, cells int) *plugins.Dataset {
 	return plugins.NewDataset(f, u, x)
 }
 
-func train(ctx context.Context, host *stagetest.Host, data *plugins.Dataset, pairs ...any) (*plugins.Result, error) {
+func train(ctx context.Context, architecture Architecture, host *stagetest.Host, data *plugins.Dataset, pairs ...any) (*plugins.Result, error) {
 	ref := must(host.AddModel(func() (plugins.Model, error) {
-		return &model{config: config{Inputs: plugins.Ports("f"), Outputs: plugins.Ports("u"), Width: 16, Depth: 2}, threads: host.Threads}, nil
+		return &model{config: config{Architecture: architecture, Inputs: plugins.Ports("f"), Outputs: plugins.Ports("u"), Width: 16, Depth: 2}, threads: host.Threads}, nil
 	}))
 	return host.Run(ctx, Stage{}, append(pairs, "model", ref, "data", []any{host.AddDataset(data)})...)
 }
 
-func TestLearnsPoissonAtAnyResolution(t *testing.T) {
+func TestEachArchitecture(t *testing.T) {
+	for _, architecture := range []Architecture{FNO, DeepONet} {
+		t.Run(string(architecture)+" learns Poisson at any resolution", func(t *testing.T) { learnsPoisson(t, architecture) })
+		t.Run(string(architecture)+" gives the same bits on more threads and after resuming", func(t *testing.T) { repeats(t, architecture) })
+	}
+}
+
+func learnsPoisson(t *testing.T, architecture Architecture) {
 	host := &stagetest.Host{}
-	result := must(train(t.Context(), host, poisson(1, 200, 23)))
-	load := func() (plugins.Model, error) { return FNO{}.Load(t.Context(), result.Model, host) }
+	result := must(train(t.Context(), architecture, host, poisson(1, 200, 23)))
+	load := func() (plugins.Model, error) { return architecture.Load(t.Context(), result.Model, host) }
 	fitted := must(load())
 	backwards := plugins.Positions(61)
 	slices.Reverse(backwards)
@@ -171,9 +182,9 @@ func TestLearnsPoissonAtAnyResolution(t *testing.T) {
 	}
 }
 
-func TestSameBitsOnMoreThreadsAndAfterResuming(t *testing.T) {
+func repeats(t *testing.T, architecture Architecture) {
 	data := poisson(1, 50, 11)
-	want := must(train(t.Context(), &stagetest.Host{}, data, "epochs", 10.0))
+	want := must(train(t.Context(), architecture, &stagetest.Host{}, data, "epochs", 10.0))
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	host := &stagetest.Host{Cores: 3, OnProgress: func(p plugins.Progress) {
@@ -181,10 +192,10 @@ func TestSameBitsOnMoreThreadsAndAfterResuming(t *testing.T) {
 			stop()
 		}
 	}}
-	if _, err := train(ctx, host, data, "epochs", 10.0); !errors.Is(err, context.Canceled) || host.Saved == nil {
+	if _, err := train(ctx, architecture, host, data, "epochs", 10.0); !errors.Is(err, context.Canceled) || host.Saved == nil {
 		t.Fatalf("stopping gave %v", err)
 	}
-	got := must(train(t.Context(), host, data, "epochs", 10.0))
+	got := must(train(t.Context(), architecture, host, data, "epochs", 10.0))
 	if !slices.Equal(got.Model.State.Variables[0].Values, want.Model.State.Variables[0].Values) {
 		t.Error("the weights differ")
 	}
@@ -203,7 +214,7 @@ func TestRefusals(t *testing.T) {
 	} {
 		data := poisson(1, 4, 9)
 		spoil(data)
-		if _, err := train(t.Context(), &stagetest.Host{}, data); err == nil || !strings.Contains(err.Error(), message) {
+		if _, err := train(t.Context(), FNO, &stagetest.Host{}, data); err == nil || !strings.Contains(err.Error(), message) {
 			t.Errorf("wanted %q, got %v", message, err)
 		}
 	}

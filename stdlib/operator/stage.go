@@ -21,6 +21,8 @@ const (
 	defaultEpochs = 25
 	// fewestSteps gives a small set of samples more epochs.
 	fewestSteps = 1000
+	// denseFactor multiplies both for fully connected networks, whose steps are far cheaper and achieve less.
+	denseFactor = 10
 	// scores is how often in a run the held-out samples are scored.
 	scores = 20
 )
@@ -35,11 +37,11 @@ func (Stage) Schema() *dsl.Schema {
 	return &dsl.Schema{Kind: "operator", Doc: "A map from fields to fields, fitted to samples of both. " +
 		"Its values are `loss`, `validation_error` (the mean relative L2 error of the held-out samples), `count`, `steps` and `stopped`, and its variable is `history`.",
 		Attributes: []dsl.Attribute{
-			{Name: "model", Type: dsl.Model, Required: true, Doc: "An `fno`, or a fitted operator to go on from, at any resolution, whose scalers are then kept."},
+			{Name: "model", Type: dsl.Model, Required: true, Doc: "An `fno`, a `deeponet`, or a fitted operator to go on from, at any resolution, whose scalers are then kept."},
 			{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The dataset, or a list of them, that holds the model's inputs and outputs. Gaps in the outputs are skipped."},
 			{Name: "samples", Type: dsl.ListOf(dsl.String), Default: []any{"sample"}, Doc: "The dimensions that count examples. The outputs' other dimensions are the grid."},
 			{Name: "loss", Type: dsl.String, Default: "h1", Choices: []string{"h1", "l2"}, Doc: "The norm of each sample's error, which is divided by that of its target. `h1` counts slopes as well as values; `l2` suits noisy targets."},
-			{Name: "epochs", Type: dsl.Integer, Min: new(1.0), Max: new(1e6), Doc: fmt.Sprintf("How many times Adam goes through the samples, in place of `optimizer` blocks. By default %d, or enough for %d steps.", defaultEpochs, fewestSteps)},
+			{Name: "epochs", Type: dsl.Integer, Min: new(1.0), Max: new(1e6), Doc: fmt.Sprintf("How many times Adam goes through the samples, in place of `optimizer` blocks. By default %d, or enough for %d steps; %d times that for a `deeponet`.", defaultEpochs, fewestSteps, denseFactor)},
 			{Name: "batch", Type: dsl.Integer, Default: float64(defaultBatch), Min: new(1.0), Doc: "How many samples a step of Adam sees. The other optimisers see them all."},
 			{Name: "validation", Type: dsl.Number, Default: 0.05, Min: new(0.0), Max: new(0.9), Doc: "The share of the samples, rounded down, that is held out to choose the weights to keep. If that is none, the training samples are scored."},
 			precision, dsl.Seed,
@@ -49,7 +51,7 @@ func (Stage) Schema() *dsl.Schema {
 }
 
 func notAnOperator(settings *dsl.Settings) error {
-	return dsl.Errorf("model", `%s does not map fields to fields. Use a model "fno", or fit this one with train`, settings.Ref("model"))
+	return dsl.Errorf("model", `%s does not map fields to fields. Use a model "fno" or "deeponet", or fit this one with train`, settings.Ref("model"))
 }
 
 // gridOf names the dimensions of the grid, given the bound inputs and outputs or their headers.
@@ -112,7 +114,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	} else if !settings.Has("optimizer") {
 		return description, nil
 	}
-	schedule, err := scheduleOf(settings, count-heldOut(settings, count), 0)
+	schedule, err := scheduleOf(settings, &fitted, count-heldOut(settings, count), 0)
 	description.Chosen = append(description.Chosen, schedule.String())
 	return description, err
 }
@@ -121,12 +123,15 @@ func heldOut(settings *dsl.Settings, count int) int {
 	return int(settings.Number("validation") * float64(count))
 }
 
-func scheduleOf(settings *dsl.Settings, count, weights int) (fit.Schedule, error) {
+func scheduleOf(settings *dsl.Settings, model *plugins.Signature, count, weights int) (fit.Schedule, error) {
 	if settings.Has("optimizer") {
 		return fit.ScheduleOf(settings, weights)
 	}
 	batch := min(settings.Int("batch"), count)
 	steps := max(defaultEpochs*count/batch, fewestSteps)
+	if model.Hidden != nil {
+		steps *= denseFactor
+	}
 	if settings.Has("epochs") {
 		steps = (settings.Int("epochs")*count + batch - 1) / batch
 	}
@@ -166,12 +171,9 @@ func (m *model) prepare(settings *dsl.Settings, all *plugins.Dataset) (*samples,
 	if err != nil {
 		return nil, err
 	}
-	layout := m.layout()
-	if layout.total > maxWeights {
-		return nil, dsl.Errorf("model", "on this grid the model has %d weights, above the limit of %d. Give it fewer modes or less width", layout.total, maxWeights)
-	}
-	m.InputScales, m.OutputScales, m.weights = scalersOf(data.inputs), scalersOf(data.targets), layout.draw(settings.Int("seed"))
-	return data, nil
+	m.InputScales, m.OutputScales = scalersOf(data.inputs), scalersOf(data.targets)
+	m.weights, err = m.draw(settings.Int("seed"))
+	return data, err
 }
 
 func gapsIn(variables ...[]float64) (gaps int) {
@@ -221,7 +223,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	t, pool := taskOf(settings, data), compute.NewPool(host.Threads)
 	defer pool.Close()
 	job := fit.Job{Host: host, Pool: pool, RoundSteps: 500, Patience: 1000, Gain: 0.95}
-	if job.Schedule, err = scheduleOf(settings, len(t.training), len(m.weights)); err != nil {
+	if job.Schedule, err = scheduleOf(settings, m.Signature(), len(t.training), len(m.weights)); err != nil {
 		return nil, err
 	}
 	job.ScoreSteps = max(min(job.Schedule[0].Steps/scores, job.Patience/4), len(t.checked)/t.batch, 1)

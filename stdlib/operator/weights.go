@@ -2,14 +2,16 @@ package operator
 
 import (
 	"math"
+	"slices"
 
+	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/stdlib/internal/seeded"
 )
 
 // maxWeights is the most weights that one operator may have.
 const maxWeights = 100_000_000
 
-// The deviations of the first weights, times the root of the number of their inputs.
+// The deviations of an FNO's first weights, times the root of the number of their inputs.
 const pointwiseSpread, spectralSpread = 0.6, 0.2
 
 // arena hands out consecutive stretches of a buffer that is allocated later.
@@ -23,7 +25,7 @@ func (a *arena) take(length int) (offset int) {
 // dense locates a matrix that is applied at each point, and its bias.
 type dense struct{ rows, cols, matrix, bias int }
 
-// weightLayout says where each weight lies in the one vector that holds them all.
+// weightLayout says where each weight of an FNO lies in the one vector that holds them all.
 type weightLayout struct {
 	// lift has a row for each input, each feature of position, and a constant.
 	lift dense
@@ -38,11 +40,9 @@ type weightLayout struct {
 func (c *config) layout() weightLayout {
 	var all arena
 	w := weightLayout{modes: 1, perMode: 2 * c.Width * c.Width}
-	features := len(c.Inputs) + len(c.Axes) + 1
-	for i, a := range c.Axes {
-		if w.modes *= len(c.wavenumbers(i)); a.Periodic {
-			features++
-		}
+	features := len(c.Inputs) + c.positionCount() + 1
+	for i := range c.Axes {
+		w.modes *= len(c.wavenumbers(i))
 	}
 	w.lift = dense{rows: features, cols: c.Width, matrix: all.take(features * c.Width)}
 	for range c.Depth {
@@ -61,17 +61,49 @@ func (w *weightLayout) mode(vector []float64, layer, mode int) []float64 {
 }
 
 // draw gives the first weights.
-func (w *weightLayout) draw(seed int) []float64 {
-	random, weights := seeded.New(seed, "fno"), make([]float64, w.total)
-	fill := func(part []float64, fanIn int, spread float64) {
-		for i := range part {
-			part[i] = spread * (2*random.Float64() - 1) * math.Sqrt(3/float64(fanIn))
+func (c *config) draw(seed int) ([]float64, error) {
+	// A stretch of the weights is drawn with a deviation of spread over the root of fanIn.
+	type stretch struct {
+		from, length, fanIn int
+		spread              float64
+	}
+	var stretches []stretch
+	var count int
+	if c.Architecture == DeepONet {
+		w := c.deepLayout()
+		for _, d := range slices.Concat(w.branch, w.trunk) {
+			stretches = append(stretches, stretch{d.matrix, d.rows * d.cols, d.rows, 1})
+		}
+		// The sensors are scaled down instead, so that a step of Adam moves the first layer alike however many there are.
+		stretches[0].fanIn = min(stretches[0].fanIn, c.Width)
+		first := w.trunk[0]
+		stretches, count = append(stretches, stretch{first.bias, first.cols, 1, 1}), w.total
+	} else {
+		w := c.layout()
+		for _, d := range append([]dense{w.lift}, w.layers...) {
+			stretches = append(stretches, stretch{d.matrix, d.rows * d.cols, d.rows, pointwiseSpread})
+		}
+		stretches, count = append(stretches, stretch{w.last.matrix, w.last.rows * w.last.cols, w.last.cols, pointwiseSpread},
+			stretch{w.pointwise, w.total - w.pointwise, c.Width, spectralSpread}), w.total
+	}
+	if count > maxWeights {
+		return nil, dsl.Errorf("model", "on this grid the model has %d weights, above the limit of %d. Make it smaller", count, maxWeights)
+	}
+	random, weights := seeded.New(seed, string(c.Architecture)), make([]float64, count)
+	for _, s := range stretches {
+		for i := range s.length {
+			weights[s.from+i] = s.spread * (2*random.Float64() - 1) * math.Sqrt(3/float64(s.fanIn))
 		}
 	}
-	for _, d := range append([]dense{w.lift}, w.layers...) {
-		fill(weights[d.matrix:][:d.rows*d.cols], d.rows, pointwiseSpread)
+	return weights, nil
+}
+
+// positionCount is the number of features that positions gives.
+func (c *config) positionCount() (count int) {
+	for _, a := range c.Axes {
+		if count++; a.Periodic {
+			count++
+		}
 	}
-	fill(weights[w.last.matrix:w.last.bias], w.last.cols, pointwiseSpread)
-	fill(weights[w.pointwise:], w.lift.cols, spectralSpread)
-	return weights
+	return count
 }

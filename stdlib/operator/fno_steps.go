@@ -137,6 +137,12 @@ func gelu(z sym.Expr) sym.Expr {
 	return sym.Mul(z, sym.Add(sym.Const(0.5), sym.Scale(0.5, sym.Tanh(inner))))
 }
 
+// activate stores a function of an argument, and its derivative.
+func activate(f func(sym.Expr) sym.Expr, argument sym.Expr, value, slope kernel.Ref) []kernel.Store {
+	z := sym.Var("z")
+	return []kernel.Store{{Value: f(argument), To: value}, {Value: sym.Substitute(sym.Partial(f(z), z), map[sym.Expr]sym.Expr{z: argument}), To: slope}}
+}
+
 func (d dense) in(base int) kernel.Ref {
 	return kernel.Ref{Base: base, Offset: d.matrix, RowStride: d.cols}
 }
@@ -155,11 +161,10 @@ func (p *plan) branches(layer, cols int, way direction) (steps []kernel.Step, jo
 
 // apply runs a layer whose spectrum has been mixed.
 func (p *plan) apply(layer int) []kernel.Step {
-	d, z, bias := p.layers[layer], sym.Var("z"), sym.Var("bias")
+	d, bias := p.layers[layer], sym.Var("bias")
 	steps, join, sum := p.branches(layer, d.cols, synthesis)
 	join.Loads[bias] = kernel.Ref{Base: inWeights, Offset: d.bias}
-	argument := map[sym.Expr]sym.Expr{z: sym.Add(sum, bias)}
-	join.Stores = []kernel.Store{{Value: sym.Substitute(gelu(z), argument), To: p.values[layer+1]}, {Value: sym.Substitute(sym.Partial(gelu(z), z), argument), To: p.slopes[layer+1]}}
+	join.Stores = activate(gelu, sym.Add(sum, bias), p.values[layer+1], p.slopes[layer+1])
 	return append(steps, kernel.Product{M: p.points, N: d.cols, K: d.rows, A: p.values[layer], AColStride: 1, B: d.in(inWeights), C: scratch(p.local, d.cols)}, join)
 }
 
