@@ -264,7 +264,11 @@ func (s *scan[T]) runTile(thread, tile int) {
 		if p.loops != nil {
 			s.repeat(c, i)
 		} else {
-			for step := range steps {
+			// The steps that take turns in two frames need no setting up between them.
+			quick := max(first-1, 0)
+			p.forward.tileKernel.Recur(quick, tileBase, c.stepSize, fromBase, toBase,
+				p.forward.memory, c.scratch, c.series, p.forward.chunkTotals[tile], c.spread, c.lanes, c.frame(0), c.frame(min(1, steps)), c.ring)
+			for step := quick; step < steps; step++ {
 				c.call(p.forward, p.forward.tileKernel, step, 0)
 			}
 		}

@@ -121,11 +121,8 @@ func Compile[T Float](options Options, steps ...Step) (*Kernel[T], error) {
 // Run runs the steps on the given slices. It checks their lengths first, since a fault in machine code would end the process.
 func (k *Kernel[T]) Run(bases ...[]T) {
 	var table [tableLength]unsafe.Pointer
-	for i, length := range k.lengths {
-		if len(bases[i]) < length {
-			panic(fmt.Sprintf("kernel: base %d has %d elements and needs %d", i, len(bases[i]), length))
-		}
-		table[i] = unsafe.Pointer(unsafe.SliceData(bases[i]))
+	for i := range k.lengths {
+		table[i] = k.address(i, bases[i])
 	}
 	if k.interpreted != nil {
 		run := k.interpreted.Get().(func([MaxBases][]T))
@@ -142,6 +139,48 @@ func (k *Kernel[T]) Run(bases ...[]T) {
 		table[spillBase] = unsafe.Pointer(unsafe.SliceData(*area))
 	}
 	call(&k.code[0], &table, k.flush)
+	runtime.KeepAlive(k)
+}
+
+func (k *Kernel[T]) address(index int, base []T) unsafe.Pointer {
+	if index < len(k.lengths) && len(base) < k.lengths[index] {
+		panic(shortBase{index, len(base), k.lengths[index]})
+	}
+	return unsafe.Pointer(unsafe.SliceData(base))
+}
+
+type shortBase struct{ index, has, needs int }
+
+func (s shortBase) Error() string {
+	return fmt.Sprintf("kernel: base %d has %d elements and needs %d", s.index, s.has, s.needs)
+}
+
+// Recur runs the steps many times, setting up only once. After each run, the base moving goes on by a stride, and the bases from and to change places.
+func (k *Kernel[T]) Recur(count, moving, stride, from, to int, bases ...[]T) {
+	var table [tableLength]unsafe.Pointer
+	for i, base := range bases {
+		table[i] = k.address(i, base)
+	}
+	k.address(from, bases[to])
+	k.address(to, bases[from])
+	table[constantBase] = unsafe.Pointer(unsafe.SliceData(k.constants))
+	if k.spills != nil {
+		area := k.spills.Get().(*[]T)
+		defer k.spills.Put(area)
+		table[spillBase] = unsafe.Pointer(unsafe.SliceData(*area))
+	}
+	whole := bases[moving]
+	for turn := range count {
+		if rest := whole[turn*stride:]; k.interpreted == nil {
+			table[moving] = k.address(moving, rest)
+			call(&k.code[0], &table, k.flush)
+			table[from], table[to] = table[to], table[from]
+		} else {
+			bases[moving] = rest
+			k.Run(bases...)
+			bases[from], bases[to] = bases[to], bases[from]
+		}
+	}
 	runtime.KeepAlive(k)
 }
 
