@@ -82,6 +82,8 @@ type Signature struct {
 	Batch []*Variable `json:"batch,omitempty"`
 	// Gaps says that the model has no value at some points, such as a solver's masked cells.
 	Gaps bool `json:"gaps,omitempty"`
+	// Fields is set for a model whose outputs do not lie over the dimensions of its inputs.
+	Fields *Fields `json:"fields,omitempty"`
 	// Variances says that the model is Uncertain.
 	Variances bool `json:"variances,omitempty"`
 	// Bounds are the parameters that a search may set.

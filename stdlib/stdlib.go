@@ -30,6 +30,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/solution"
 	"github.com/thalweg/thalweg/stdlib/spectral"
 	"github.com/thalweg/thalweg/stdlib/streambed"
+	"github.com/thalweg/thalweg/stdlib/surrogate"
 	"github.com/thalweg/thalweg/stdlib/system"
 	"github.com/thalweg/thalweg/stdlib/train"
 )
@@ -51,6 +52,8 @@ func Types() []plugins.Type {
 		finitevolume.Stage{},
 		inverse.Type{Method: finitevolume.Stage{}},
 		solution.Type{},
+		surrogate.Stage{},
+		surrogate.Type{},
 		metric.LayerChange{},
 		navierstokes.Stage{},
 		nn.MLP{},

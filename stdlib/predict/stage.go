@@ -39,6 +39,10 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if err != nil {
 		return nil, errors.Join(periodErr, err)
 	}
+	if signature.Fields != nil {
+		description, err := describeFields(settings, signature, inputs, data)
+		return description, errors.Join(periodErr, err, describeRestart(request, signature))
+	}
 	dims, shape := plugins.Dims(WithMembers(signature, inputs, situated).Variables...)
 	outputs := plugins.NewDataset()
 	for _, port := range signature.Outputs {
@@ -73,6 +77,9 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	data = withPlaces(model.Signature().Domain, data)
 	if data, err = period.Select(settings, data); err != nil {
 		return nil, err
+	}
+	if model.Signature().Fields != nil {
+		return runFields(ctx, settings, model, data)
 	}
 	situated, err := Situate(model.Signature(), data)
 	if err != nil {

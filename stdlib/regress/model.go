@@ -130,7 +130,9 @@ func (m *Model) fit(ctx context.Context, request plugins.FitRequest, together []
 	}
 	var groups []group
 	for i, outputs := range together {
-		m.host.Progress(plugins.Progress{Phase: m.name, Done: i, Total: len(together)})
+		if len(together) > 1 {
+			m.host.Progress(plugins.Progress{Phase: "targets", Done: i, Total: len(together)})
+		}
 		ports := request.TargetPorts[outputs[0]:][:len(outputs)]
 		if request.Targets.Variable(ports[0].Name) == nil {
 			return fmt.Errorf("there is no target for %s", ports[0].Name)
