@@ -153,7 +153,7 @@ func (p *problem) weigh(data *plugins.Dataset) error {
 
 // split moves a share of the points into another problem: the latest if there is time, since neighbours in time are alike, and else any.
 func (p *problem) split(share float64) *problem {
-	held := func(at int) bool { return false }
+	var held func(at int) bool
 	if time := period.Time(period.WithoutWarmup(p.recorded)); time != nil {
 		sorted, times := slices.Sorted(slices.Values(time.Values)), p.spread(period.Time(p.recorded))
 		first := sorted[min(int((1-share)*float64(len(sorted))), len(sorted)-1)]
