@@ -163,6 +163,12 @@ type Restorer interface {
 	Restore(ctx context.Context, saved *SavedModel) (Model, error)
 }
 
+// Timekeeper is a Host that also knows how long a stage's inputs took to make.
+type Timekeeper interface {
+	// Seconds is the wall time of the stage referred to, when it ran.
+	Seconds(ref dsl.Ref) float64
+}
+
 // Progress says how far a stage has come.
 type Progress struct {
 	Phase string `json:"phase,omitempty"`

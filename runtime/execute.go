@@ -126,6 +126,8 @@ func (h *host) Restore(ctx context.Context, saved *plugins.SavedModel) (plugins.
 	return nil, fmt.Errorf("the fitted model is of the type %q, which this spec does not have", saved.Type)
 }
 
+func (h *host) Seconds(ref dsl.Ref) float64 { return h.plan.source(ref).Result.Seconds }
+
 func (h *host) Threads() int { return int(h.task.threads.Load()) }
 
 func (h *host) Progress(progress plugins.Progress) {

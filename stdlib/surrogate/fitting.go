@@ -5,6 +5,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"time"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -29,6 +30,8 @@ type study struct {
 	limits   limits
 	// rows are the samples that have a target.
 	rows []int
+	// wholeSize counts the target's values, those outside the period too.
+	wholeSize int
 }
 
 func (s *study) load() error {
@@ -134,18 +137,22 @@ type verdict struct {
 	held, truncation, wet float64
 	// residual is each cell's mean square of what the modes miss.
 	residual []float64
+	// pace is the seconds that it takes to predict one value.
+	pace float64
 }
 
 func (s *study) judge(ctx context.Context, m *model, rows []int) (*verdict, error) {
+	start := time.Now()
 	features, _ := m.features(s.pool, s.fields, rows)
 	predicted, err := m.rebuild(ctx, s.pool, features)
 	if err != nil {
 		return nil, err
 	}
+	pace := time.Since(start).Seconds() / float64(len(rows)*len(m.output.mean))
 	truth := dense.Take(s.truth, rows)
 	coefficients, _ := m.output.project(s.pool, s.truth, rows)
 	best := m.Limits.apply(combine(s.pool, m.output.mean, coefficients, m.output.patterns))
-	v := &verdict{residual: make([]float64, len(m.output.mean))}
+	v := &verdict{residual: make([]float64, len(m.output.mean)), pace: pace}
 	var total, wetInBoth, wetInEither float64
 	for i := range rows {
 		guesses, nearest := predicted.RawRowView(i), best.RawRowView(i)
@@ -204,4 +211,20 @@ func (s *study) validate(ctx context.Context, kept, held []int, rule modeRule) (
 			return best, nil
 		}
 	}
+}
+
+// saving is the share of the time of the target's stage that is saved by running the inputs' stages and the surrogate in its place.
+func (s *study) saving(pace float64) float64 {
+	clock, ok := s.host.(plugins.Timekeeper)
+	to := s.settings.Ref("to")
+	if !ok || clock.Seconds(to) == 0 {
+		return 0
+	}
+	seconds, counted := pace*float64(s.wholeSize), map[string]bool{to.Key: true} // a solver's result also holds its parameters
+	for _, ref := range s.settings.Refs("from") {
+		if !counted[ref.Key] {
+			seconds, counted[ref.Key] = seconds+clock.Seconds(ref), true
+		}
+	}
+	return 1 - seconds/clock.Seconds(to)
 }

@@ -28,7 +28,7 @@ type Stage struct{}
 // Schema implements plugins.Type.
 func (Stage) Schema() *dsl.Schema {
 	return &dsl.Schema{Kind: "surrogate", Doc: "A model of a field, from parameters or a coarser field, by EOF reduction, regression and reconstruction. " +
-		"Its values are `modes`, `count`, `held_out_error`, `truncation_error` and, with `wet`, `wet_agreement`. Its variables are `mean`, `pattern` and `variance_share`.",
+		"Its values are `modes`, `count`, `held_out_error`, `truncation_error`, `saving` and, with `wet`, `wet_agreement`. Its variables are `mean`, `pattern` and `variance_share`.",
 		Attributes: []dsl.Attribute{
 			{Name: "from", Type: dsl.Datasets, Required: true, Doc: "The inputs: a variable, a dataset, or a list of them. They may be parameters, or fields on any grid."},
 			{Name: "to", Type: dsl.Variable, Required: true, Doc: "The field to emulate."},
@@ -94,7 +94,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 		return nil, errors.Join(append(errs, err)...)
 	}
 	description := &plugins.Description{Model: a.signature(variances), Dataset: a.modesOf(nil), Threads: plugins.AllThreads,
-		Values: []string{"modes", "count", "held_out_error", "truncation_error"}, Chosen: chosen}
+		Values: []string{"modes", "count", "held_out_error", "truncation_error", "saving"}, Chosen: chosen}
 	if settings.Has("wet") {
 		description.Values = append(description.Values, "wet_agreement")
 	}
@@ -111,7 +111,7 @@ func newStudy(settings *dsl.Settings, host plugins.Host, pool *compute.Pool) (*s
 	if err != nil {
 		return nil, err
 	}
-	s := &study{settings: settings, host: host, pool: pool}
+	s := &study{settings: settings, host: host, pool: pool, wholeSize: to.Variable(settings.Ref("to").Variable).Size()}
 	if settings.Has("wet") {
 		s.limits.Wet = new(settings.Number("wet"))
 	}
@@ -163,6 +163,10 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	result := &plugins.Result{Dataset: s.modesOf(r.output),
 		Values:  map[string]any{"modes": float64(r.output.size()), "count": float64(len(s.rows)), "held_out_error": v.held, "truncation_error": v.truncation},
 		Summary: fmt.Sprintf("%d modes from %d samples; relative error %.3g on %d held out, and %.3g from truncation alone", r.output.size(), len(s.rows), v.held, len(held), v.truncation)}
+	saving := s.saving(v.pace)
+	if result.Values["saving"] = saving; saving > 0 {
+		result.Summary += fmt.Sprintf("; saves %.3g%% of the time of %s", 100*saving, settings.Ref("to").Address)
+	}
 	if skipped := s.samples.Size() - len(s.rows); skipped > 0 {
 		result.Summary += fmt.Sprintf("; skipped %d samples that are all gaps", skipped)
 	}

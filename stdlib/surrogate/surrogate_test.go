@@ -136,3 +136,18 @@ func TestWholeRunsAreHeldOut(t *testing.T) {
 		t.Errorf("of one run, %v were held out", held)
 	}
 }
+
+type timedHost struct {
+	plugins.Host
+	seconds map[string]float64
+}
+
+func (h timedHost) Seconds(ref dsl.Ref) float64 { return h.seconds[ref.Key] }
+
+func TestSavingCountsEachInputStageOnce(t *testing.T) {
+	fine, coarse := dsl.Ref{Key: "fine"}, dsl.Ref{Key: "coarse"}
+	s := &study{settings: dsl.NewSettings("to", fine, "from", []any{coarse, coarse, fine}), wholeSize: 8, host: timedHost{seconds: map[string]float64{"fine": 16, "coarse": 3}}}
+	if got := s.saving(0.125); got != 0.75 {
+		t.Errorf("3 s and 1 s in place of 16 s save %v", got)
+	}
+}
