@@ -36,6 +36,7 @@ var workloads = []workload{
 	{name: "MLP step", peer: "JAX", target: 2, ours: perStep("mlp_step", 10000), theirs: script("jax_steps.py", "mlp")},
 	{name: "HBV loss and gradient", peer: "JAX", target: 8, ours: timeHBV, theirs: script("jax_steps.py", "hbv")},
 	{name: "GR4J calibration, a million model-days on one core", peer: "Numba", target: 4, ours: calibrateGR4J, theirs: script("numba_gr4j.py")},
+	{name: "LSTM step", peer: "PyTorch", target: 1, ours: perStep("lstm_step", 100), theirs: script("torch_lstm.py")},
 	{name: "Burgers, whole job", peer: "DeepXDE", target: 3, seeded: true,
 		ours: func(b *bench) float64 {
 			total, _ := b.apply("examples/burgers", fmt.Sprint("seed=", b.round))

@@ -94,12 +94,24 @@ func (c *Coupling) requestFor(p *part, whole plugins.FitRequest, inputs, data *p
 			for _, coordinate := range whole.Targets.Coordinates(v.Dims) {
 				own.Targets.Set(coordinate)
 			}
-		} else if p.signature().Bounds != nil {
+		} else if p.signature().Components > 0 {
 			continue // a physical model is not scaled by its targets
+		} else if p.isOutside() {
+			own.Targets.Set(neutralTarget(port.Name, inputs))
 		}
 		own.TargetPorts = append(own.TargetPorts, port)
 	}
 	return own, nil
+}
+
+// neutralTarget has a mean near 0 and a deviation near 1, so that a model that scales its outputs by it leaves them as they are.
+func neutralTarget(name string, inputs *plugins.Dataset) *plugins.Variable {
+	dims, shape := plugins.Dims(inputs.Variables...)
+	v := plugins.NewVariable(name, dims, shape, nil)
+	for i := range v.Values {
+		v.Values[i] = float64(1 - 2*(i%2))
+	}
+	return v
 }
 
 // Pullback implements plugins.Pullback, by going back through the called parts and the graphs between them.

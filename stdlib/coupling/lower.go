@@ -132,7 +132,7 @@ func (l *lowering) setParameters(p *part, block *dsl.Settings) {
 	} else if block.Has("parameters") && p.Set == nil {
 		l.refuse(p, "needs as its parameters the name of another part, or an expression for each: { NAME = ... }")
 	}
-	if p.Set != nil && (p.declared.Components == 0 || p.declared.Bounds == nil) {
+	if p.Set != nil && (p.declared.Components == 0 || len(p.declared.Bounds) == 0) {
 		l.refuse(p, "is not a system of stores and fluxes with unknown parameters, so another part cannot set them")
 		return
 	}

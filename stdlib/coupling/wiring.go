@@ -211,7 +211,8 @@ func (w *wiring) signature() *plugins.Signature {
 	for _, p := range w.Parts {
 		own := p.signature()
 		names = append(names, p.reads()...)
-		s.Ready, s.Stateful = s.Ready && own.Ready, s.Stateful || own.Stateful
+		allSet := p.Set != nil && len(p.Set) == len(own.Bounds)
+		s.Ready, s.Stateful = s.Ready && (own.Ready || allSet), s.Stateful || own.Stateful
 		for _, member := range own.Batch {
 			if !slices.ContainsFunc(s.Batch, func(v *plugins.Variable) bool { return v.Name == member.Name }) {
 				s.Batch = append(s.Batch, member)

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"time"
 
+	"gonum.org/v1/gonum/floats"
+
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
 )
@@ -48,6 +50,10 @@ type Job struct {
 	// A patient phase ends when Patience steps have not brought the score below Gain times what it was.
 	Patience int
 	Gain     float64
+	// Averaged is about how many of Adam's last steps are averaged before they are scored and kept, which takes the noise of small batches out.
+	Averaged int
+	// Decay shrinks the parameters at each of Adam's steps, by this share of its rate.
+	Decay float64
 }
 
 // Outcome is the end of a training run.
@@ -66,7 +72,7 @@ type Outcome struct {
 // state is everything that a checkpoint holds.
 type state struct {
 	Outcome
-	Current []float64
+	Current, Average []float64
 	// Phase is the phase under way, and Step counts within it.
 	Phase, Step int
 	Round       Round
@@ -221,7 +227,19 @@ func (t *trainer) step(phase Phase) (progress progress, err error) {
 		return moved, t.diverged()
 	}
 	decay := (1 + math.Cos(math.Pi*float64(t.Step)/float64(max(phase.Steps-1, 1)))) / 2
-	return moved, t.Adam.step(t.Current, t.gradient, t.Step+1, phase.FinalRate+(phase.Rate-phase.FinalRate)*decay)
+	rate := phase.FinalRate + (phase.Rate-phase.FinalRate)*decay
+	if t.Decay > 0 {
+		floats.Scale(1-t.Decay*rate, t.Current)
+	}
+	if err = t.Adam.step(t.Current, t.gradient, t.Step+1, rate); t.Averaged > 0 {
+		if t.Average == nil {
+			t.Average = make([]float64, len(t.Current))
+		}
+		share := max(1/float64(t.Averaged), 4/float64(t.Step+4))
+		floats.Scale(1-share, t.Average)
+		floats.AddScaled(t.Average, share, t.Current)
+	}
+	return moved, err
 }
 
 func (t *trainer) diverged() error {
@@ -236,12 +254,16 @@ func (t *trainer) score() error {
 	if t.loss > divergence*t.FirstLoss && t.loss > 1 {
 		return t.diverged()
 	}
-	score, err := t.Objective.Score(t.Current)
+	candidate := t.Current
+	if t.Average != nil {
+		candidate = t.Average
+	}
+	score, err := t.Objective.Score(candidate)
 	if err != nil {
 		return err
 	}
 	if score < t.Outcome.Score || t.Parameters == nil {
-		t.Outcome.Score, t.Loss, t.Kept, t.Parameters = score, t.loss, t.Steps, append(t.Parameters[:0], t.Current...)
+		t.Outcome.Score, t.Loss, t.Kept, t.Parameters = score, t.loss, t.Steps, append(t.Parameters[:0], candidate...)
 	}
 	t.Overfits = score > overfitting*t.loss
 	if !finite(t.Outcome.Score) {
@@ -255,7 +277,7 @@ func (t *trainer) score() error {
 
 func (t *trainer) nextPhase(why string) error {
 	t.Stopped, t.Phase, t.Step, t.Adam, t.Descent, t.MarkStep = why, t.Phase+1, 0, nil, nil, t.Steps
-	if t.Phase == len(t.Schedule) {
+	if t.Average = nil; t.Phase == len(t.Schedule) {
 		return nil
 	}
 	return t.nextRound()

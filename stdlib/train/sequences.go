@@ -22,7 +22,9 @@ import (
 const (
 	defaultWindow, defaultWindows = 365, 32
 	// A network sees each point about this many times by default, within the limits on its steps.
-	epochs, fewestSteps, mostSteps = 250, 600, 30000
+	epochs, fewestSteps, mostSteps = 500, 1000, 30000
+	// A network of up to smallNetwork weights, on records that are used whole, is fitted as one without memory is.
+	smallNetwork = 1000
 	// clipAbove is the longest gradient that a step of Adam takes, since one through a long sequence can explode.
 	clipAbove = 1.0
 )
@@ -154,10 +156,12 @@ func (e *examples) trimmed() *examples {
 	return &cut
 }
 
-// schedule is the default for a network: Adam alone, for as long as the amount of data calls for.
-func (t *throughTime) schedule() fit.Schedule {
+// useAdamAlone is the default for a network, for as long as the amount of data calls for. The rate stays high,
+// which resists overfitting, and averaging takes its noise out. The decay forgets a few times over in a long run.
+func (t *throughTime) useAdamAlone(job *fit.Job) {
 	steps := min(max(epochs*t.examples.count()/(t.count*t.length), fewestSteps), mostSteps)
-	return fit.Schedule{{Method: fit.Adam, Steps: steps, Rate: 5e-3, FinalRate: 5e-5}}
+	job.Schedule = fit.Schedule{{Method: fit.Adam, Steps: steps, Rate: 5e-3, FinalRate: 2e-3}}
+	job.Averaged, job.Decay = steps/6, min(0.4, 800/float64(steps))
 }
 
 func (t *throughTime) Draw(_ []float64, round fit.Round) (bool, error) {
@@ -235,20 +239,20 @@ func (t *throughTime) Blame() string { return t.examples.blame(t.sums) }
 
 // trainThroughTime gives a job its objective and, for a network, its defaults.
 func trainThroughTime(ctx context.Context, job *fit.Job, settings *dsl.Settings, model plugins.Differentiable, weights *fit.Weights, training, validation *examples) error {
-	isNetwork := model.Signature().Hidden != nil
+	isNetwork, isLarge := model.Signature().Hidden != nil, len(weights.Vector()) > smallNetwork
 	options := dsl.NewSettings()
 	for _, name := range settings.Names() {
 		options.Set(name, settings.Value(name))
 	}
-	if isNetwork && !settings.Has("precision") {
+	if isLarge && !settings.Has("precision") {
 		options.Set("precision", "float32")
 	}
 	t, err := newThroughTime(ctx, options, model, weights, training, validation, job.Pool)
 	if err != nil {
 		return err
 	}
-	if job.Objective = t; isNetwork && !settings.Has("optimizer") {
-		job.Schedule = t.schedule()
+	if job.Objective = t; isNetwork && !settings.Has("optimizer") && (isLarge || !t.whole) {
+		t.useAdamAlone(job)
 	}
 	if isNetwork {
 		job.ScoreSteps = max(50, job.Schedule[0].Steps/50)

@@ -182,7 +182,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	}
 	ownRule := usesOwnRule(settings, model.Signature())
 	// A physical model has too few parameters to learn its data by heart.
-	training, validation, err := loadExamples(ctx, settings, host, model, !ownRule && (model.Signature().Hidden != nil || model.Signature().Bounds == nil))
+	training, validation, err := loadExamples(ctx, settings, host, model, !ownRule && (model.Signature().Hidden != nil || len(model.Signature().Bounds) == 0))
 	if err != nil {
 		return nil, err
 	}

@@ -18,7 +18,7 @@ func Attributes() []dsl.Attribute {
 		{Name: "index", Type: texts, Doc: "A table's key columns, which become its dimensions. By default its date column; with none, or with [], the table lies over `row`."},
 		{Name: "columns", Type: texts, Doc: "Names of all the columns of a table without a header, or in place of its header."},
 		{Name: "types", Type: dsl.MapOf(dsl.String), Choices: []string{"number", "date", "text"}, Doc: "What a column of a text table or sheet holds, where its cells do not make that plain."},
-		{Name: "missing", Type: dsl.ListOf(dsl.Any), Doc: "Numbers and words that mark a gap in a table, besides empty cells and the usual spellings of NA."},
+		{Name: "missing", Type: dsl.ListOf(dsl.Any), Doc: "Numbers and words that mark a gap, besides empty cells and the usual spellings of NA in a table."},
 		{Name: "detect_missing", Type: dsl.Bool, Doc: "If false, numbers such as -999 in a table are taken as values unless `missing` lists them."},
 		{Name: "date_order", Type: dsl.String, Choices: []string{"dmy", "mdy", "ymd"}, Doc: "Order of day, month and year, for dates that fit more than one."},
 		{Name: "date_epoch", Type: dsl.String, Doc: `The date from which a date column of numbers counts days: "1899-12-30" for a spreadsheet's serial numbers.`},
