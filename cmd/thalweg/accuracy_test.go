@@ -9,8 +9,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 )
 
-// TestFlows runs the scripts of solver "navier_stokes". They may ask whether this is [ci], which has the time for fine grids and must have the [data].
-func TestFlows(t *testing.T) {
+// TestAccuracy runs whole problems with known answers. Its scripts may ask whether this is [ci], which has the time for long runs and must have the [data].
+func TestAccuracy(t *testing.T) {
 	repository, err := filepath.Abs("../..")
 	if err != nil {
 		t.Fatal(err)
@@ -19,7 +19,7 @@ func TestFlows(t *testing.T) {
 	_, absent := os.Stat(data)
 	ci := os.Getenv("CI") != ""
 	testscript.Run(t, testscript.Params{
-		Dir: "testdata/flow", RequireExplicitExec: true, RequireUniqueNames: true, Cmds: scriptCommands,
+		Dir: "testdata/accuracy", RequireExplicitExec: true, RequireUniqueNames: true, Cmds: scriptCommands,
 		Condition: func(name string) (bool, error) { return ci || name == "data" && absent == nil, nil },
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("REPOSITORY", repository)
