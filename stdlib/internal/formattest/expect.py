@@ -20,9 +20,7 @@ def variable(values: Any, **header: Any) -> dict[str, Any]:
     array = np.ma.asarray(values)
     header["shape"] = array.shape
     if array.dtype.kind in "SUO":
-        strings = [
-            s.decode() if isinstance(s, bytes) else s for s in array.data.ravel()
-        ]
+        strings = [s.decode() if isinstance(s, bytes) else s for s in array.data.ravel()]
         return header | {"text": True, "strings": strings}
     if array.dtype.kind == "M":
         header["units"] = DATE_UNITS
@@ -40,10 +38,7 @@ def expect(
     refusal: str = "",
 ) -> None:
     """Records a file's variables, each an array or the result of variable()."""
-    described = [
-        (v if isinstance(v, dict) else variable(v)) | {"name": name}
-        for name, v in variables.items()
-    ]
+    described = [(v if isinstance(v, dict) else variable(v)) | {"name": name} for name, v in variables.items()]
     record = {
         "file": str(Path(path).resolve()),
         "variables": described,

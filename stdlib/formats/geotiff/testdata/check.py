@@ -7,9 +7,7 @@ import rasterio
 from expect import SAMPLE_DEPTH
 
 with rasterio.open(sys.argv[1]) as raster:
-    np.testing.assert_array_equal(
-        raster.read(), SAMPLE_DEPTH.transpose(0, 2, 1)[:, ::-1]
-    )
+    np.testing.assert_array_equal(raster.read(), SAMPLE_DEPTH.transpose(0, 2, 1)[:, ::-1])
     assert np.ma.count_masked(raster.read(masked=True)) == 1
     assert raster.crs.to_epsg() == 32633
     assert tuple(raster.bounds) == (500000, 4000000, 500030, 4000040)

@@ -15,9 +15,7 @@ NORTH_UP = Affine(10, 0, 500000, 0, -20, 4000000)
 def create(name: str, values: Any, **options: Any) -> Any:
     count, height, width = values.shape
     options = {"transform": NORTH_UP, "crs": "EPSG:32633"} | options
-    file = rasterio.open(
-        name + ".tif", "w", "GTiff", width, height, count, dtype=values.dtype, **options
-    )
+    file = rasterio.open(name + ".tif", "w", "GTiff", width, height, count, dtype=values.dtype, **options)
     file.write(values)
     return file
 
@@ -27,27 +25,16 @@ def read_back(file: Any) -> None:
     with rasterio.open(file.name) as raster:
         x = np.array([raster.xy(0, i)[0] for i in range(raster.width)])
         y = np.array([raster.xy(i, 0)[1] for i in range(raster.height)])
-        units = (
-            ("degrees_east", "degrees_north")
-            if raster.crs.is_geographic
-            else ("m", "m")
-        )
+        units = ("degrees_east", "degrees_north") if raster.crs.is_geographic else ("m", "m")
         expected = {
             "x": variable(np.sort(x), units=units[0]),
             "y": variable(np.sort(y), units=units[1]),
         }
         for i, band in enumerate(raster.read(masked=True)):
-            values = (
-                band.astype(float)[np.argsort(y)][:, np.argsort(x)] * raster.scales[i]
-                + raster.offsets[i]
-            )
-            name = raster.descriptions[i] or (
-                f"band_{i + 1}" if raster.count > 1 else "value"
-            )
+            values = band.astype(float)[np.argsort(y)][:, np.argsort(x)] * raster.scales[i] + raster.offsets[i]
+            name = raster.descriptions[i] or (f"band_{i + 1}" if raster.count > 1 else "value")
             attrs = {"crs": raster.crs.to_string()}
-            expected[name] = variable(
-                values, dims=["y", "x"], units=raster.units[i] or "", attrs=attrs
-            )
+            expected[name] = variable(values, dims=["y", "x"], units=raster.units[i] or "", attrs=attrs)
     expect(file.name, expected, tolerance=1e-15)
 
 
@@ -63,15 +50,9 @@ for i, (compress, predictor, tiled, order) in enumerate(
     if predictor > 1 and compress in ("none", "packbits"):
         continue
     code = ["f4", "f8", "f4"][i % 3] if predictor == 3 else next(codes)
-    values = random.uniform(
-        0 if code[0] == "u" else -120, 120, (1 + i % 3, 21, 37)
-    ).astype(code)
+    values = random.uniform(0 if code[0] == "u" else -120, 120, (1 + i % 3, 21, 37)).astype(code)
     values[:, 3:6, 10:30] = 7
-    layout = (
-        {"tiled": True, "blockxsize": 16, "blockysize": 16}
-        if tiled
-        else {"blockysize": 8}
-    )
+    layout = {"tiled": True, "blockxsize": 16, "blockysize": 16} if tiled else {"blockysize": 8}
     layout |= {
         "interleave": random.choice(["pixel", "band"]),
         "bigtiff": random.choice(["yes", "no"]),
@@ -98,9 +79,7 @@ read_back(
         blockysize=150,
     )
 )
-read_back(
-    create("degrees", small, crs="EPSG:4326", transform=Affine(0.1, 0, -5, 0, -0.1, 50))
-)
+read_back(create("degrees", small, crs="EPSG:4326", transform=Affine(0.1, 0, -5, 0, -0.1, 50)))
 read_back(create("mirrored", small, transform=Affine(-10, 0, 0, 0, 10, 0)))
 read_back(create("two_bits", small.astype("u1"), nbits=2))
 read_back(create("half", small, nbits=16))

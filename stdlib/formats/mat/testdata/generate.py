@@ -52,10 +52,6 @@ hdf5storage.savemat(
 )
 expect(
     "hdf5.mat",
-    {
-        k: v
-        for k, v in expected.items()
-        if k in ("f4", "i2", "title") or k not in arrays
-    },
+    {k: v for k, v in expected.items() if k in ("f4", "i2", "title") or k not in arrays},
     skipped=["mixed"],
 )

@@ -18,9 +18,7 @@ with netCDF4.Dataset(sys.argv[1]) as file:
         "water depth",
         "level",
     )
-    assert [
-        d.isoformat() for d in netCDF4.num2date(time[:], time.units, time.calendar)
-    ] == SAMPLE_TIMES
+    assert [d.isoformat() for d in netCDF4.num2date(time[:], time.units, time.calendar)] == SAMPLE_TIMES
     assert file["site"][:].tolist() == SAMPLE_SITES
 
 with scipy.io.netcdf_file(sys.argv[1], mmap=False) as classic:

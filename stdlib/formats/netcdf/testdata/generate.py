@@ -30,12 +30,8 @@ def read_back(path: str) -> None:
                     "",
                 )
             elif " since " in units:
-                dates = netCDF4.num2date(
-                    values, units, getattr(parent, "calendar", "standard")
-                )
-                values = np.vectorize(
-                    lambda d: datetime.fromisoformat(d.isoformat()), "O"
-                )(dates).astype("M8[us]")
+                dates = netCDF4.num2date(values, units, getattr(parent, "calendar", "standard"))
+                values = np.vectorize(lambda d: datetime.fromisoformat(d.isoformat()), "O")(dates).astype("M8[us]")
             expected[name] = variable(values, dims=dims, units=units)
     # netCDF4 unpacks in the precision of the scale, which is often single.
     expect(path, expected, tolerance=2e-7)
@@ -50,11 +46,7 @@ def add(
     fill: Any = None,
     **attrs: Any,
 ) -> None:
-    packing = (
-        {"zlib": True, "fletcher32": True}
-        if dims and code is not str and file.disk_format == "HDF5"
-        else {}
-    )
+    packing = {"zlib": True, "fletcher32": True} if dims and code is not str and file.disk_format == "HDF5" else {}
     v = file.createVariable(name, code, dims, fill_value=fill, **packing)
     v.set_auto_maskandscale(False)
     v.setncatts(attrs)
@@ -135,9 +127,7 @@ def write(form: str) -> None:
             "names",
             "S1",
             ("y", "letters"),
-            np.array(["Rhône".encode(), b"", b"1234567"], "S7")
-            .view("S1")
-            .reshape(3, 7),
+            np.array(["Rhône".encode(), b"", b"1234567"], "S7").view("S1").reshape(3, 7),
         )
         add(
             file,

@@ -13,9 +13,7 @@ def with_layout(file: h5py.File, name: str, values: Any, configure: Any) -> None
     properties = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
     configure(properties)
     kind, space = h5py.h5t.py_create(values.dtype), h5py.h5s.create_simple(values.shape)
-    h5py.Dataset(h5py.h5d.create(file.id, name.encode(), kind, space, properties))[
-        ...
-    ] = values
+    h5py.Dataset(h5py.h5d.create(file.id, name.encode(), kind, space, properties))[...] = values
 
 
 def implicit(properties: Any) -> None:
@@ -40,16 +38,12 @@ def types(file: h5py.File) -> dict[str, Any]:
         "b1",
     ]:
         for order, name in {"<": "little_", ">": "big_"}.items():
-            values = random.uniform(0 if code[0] == "u" else -120, 120, (2, 3)).astype(
-                order + code
-            )
+            values = random.uniform(0 if code[0] == "u" else -120, 120, (2, 3)).astype(order + code)
             file[name + code] = expected[name + code] = values
     file["scalar"] = expected["scalar"] = 2.5
     file["greatest"] = expected["greatest"] = np.array([65535], "u2")
     file["fixed"] = expected["fixed"] = np.array([b"ab", b"", b"cde"])
-    file["free"] = expected["free"] = np.array(
-        [["Rhône", ""], ["b", "长江"]], h5py.string_dtype()
-    )
+    file["free"] = expected["free"] = np.array([["Rhône", ""], ["b", "长江"]], h5py.string_dtype())
     file["z"] = z = random.normal(size=4) + 2j
     record = np.dtype(
         [
@@ -91,9 +85,7 @@ def layouts(file: h5py.File) -> dict[str, Any]:
     ]
     for i, options in enumerate(filters):
         file.create_dataset(f"single{i}", data=values, chunks=values.shape, **options)
-        for j, maxima in enumerate(
-            [(5, 7, 9), (5, 20, 12), (None, 7, 9), (8, 11, None), (None, None, 9)]
-        ):
+        for j, maxima in enumerate([(5, 7, 9), (5, 20, 12), (None, 7, 9), (8, 11, None), (None, None, 9)]):
             file.create_dataset(
                 f"chunks{i}{j}",
                 data=values,
@@ -106,18 +98,14 @@ def layouts(file: h5py.File) -> dict[str, Any]:
 
 
 def large_indexes(file: h5py.File) -> dict[str, Any]:
-    file.create_dataset("paged", (3500,), "u1", chunks=(1,), fillvalue=9)[1100:] = (
-        np.arange(2400) % 251
-    )
+    file.create_dataset("paged", (3500,), "u1", chunks=(1,), fillvalue=9)[1100:] = np.arange(2400) % 251
     file.create_dataset(
         "tree",
         data=random.integers(0, 99, (90, 90), "u1"),
         chunks=(1, 1),
         maxshape=(None, None),
     )
-    growing = file.create_dataset(
-        "growing", (140_000,), "u1", chunks=(1,), maxshape=(None,), fillvalue=9
-    )
+    growing = file.create_dataset("growing", (140_000,), "u1", chunks=(1,), maxshape=(None,), fillvalue=9)
     for start in [0, 9000, 133_000, 139_000]:
         growing[start : start + 700] = np.arange(700) % 251
     return {name: file[name][...] for name in file}
@@ -134,9 +122,7 @@ def groups(file: h5py.File) -> dict[str, Any]:
     file["depth"], file["t"] = np.array([[1, -9, 3]], "i2"), [0.5, 1, 2]
     file["t"].make_scale()
     file["depth"].dims[1].attach_scale(file["t"])
-    notes = {f"note{i}": f"text {i}" for i in range(40)} | {
-        "history": "long " * 3000 + "end"
-    }
+    notes = {f"note{i}": f"text {i}" for i in range(40)} | {"history": "long " * 3000 + "end"}
     file["depth"].attrs.update(
         notes
         | {
@@ -147,16 +133,12 @@ def groups(file: h5py.File) -> dict[str, Any]:
         }
     )
     file["depth"].attrs["history"] = np.bytes_(notes["history"])
-    expected["depth"] = variable(
-        [[0.5, np.nan, 1.5]], dims=["", "t"], units="m", attrs=notes
-    )
+    expected["depth"] = variable([[0.5, np.nan, 1.5]], dims=["", "t"], units="m", attrs=notes)
     return expected | {"t": variable([0.5, 1, 2], dims=["t"])}
 
 
 for version in ["earliest", "v110", "latest"]:
-    for build in [types, layouts] + (
-        [large_indexes, groups] if version != "v110" else []
-    ):
+    for build in [types, layouts] + ([large_indexes, groups] if version != "v110" else []):
         path = f"{build.__name__}_{version}.h5"
         user_block = 1024 if build is layouts else 0
         with h5py.File(
@@ -169,7 +151,5 @@ for version in ["earliest", "v110", "latest"]:
             expect(
                 path,
                 build(file),
-                skipped=["ragged", "scaled", "soft", "outside"]
-                if build is types
-                else [],
+                skipped=["ragged", "scaled", "soft", "outside"] if build is types else [],
             )

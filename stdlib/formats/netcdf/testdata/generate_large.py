@@ -4,14 +4,10 @@ import netCDF4
 import numpy as np
 
 for path in ["classic.nc", "chunked.nc"]:
-    with netCDF4.Dataset(
-        path, "w", format="NETCDF4" if path == "chunked.nc" else "NETCDF3_CLASSIC"
-    ) as file:
+    with netCDF4.Dataset(path, "w", format="NETCDF4" if path == "chunked.nc" else "NETCDF3_CLASSIC") as file:
         for dim, length in {"time": None, "y": 50, "x": 50}.items():
             file.createDimension(dim, length)
-        file.createVariable("count", "i4", ("time", "y", "x"))[:] = np.arange(
-            2_500_000
-        ).reshape(-1, 50, 50)
+        file.createVariable("count", "i4", ("time", "y", "x"))[:] = np.arange(2_500_000).reshape(-1, 50, 50)
 
 with netCDF4.Dataset("sparse.nc", "w") as file:
     file.createDimension("cell", 10**9)

@@ -17,16 +17,12 @@ arrays["empty"] = np.zeros((0, 3))
 arrays["unicode"] = np.asfortranarray([["Rhône", "b"], ["", "长江"]], ">U6")
 arrays["bytes"] = np.array([b"ab", b"c"])
 for unit in ["Y", "M", "W", "D", "h", "m", "s", "ms", "us", "ns"]:
-    arrays[f"date_{unit}"] = np.array(
-        ["1950-03-04T05:06:07.25", "NaT"], "M8[ms]"
-    ).astype(f"M8[{unit}]")
+    arrays[f"date_{unit}"] = np.array(["1950-03-04T05:06:07.25", "NaT"], "M8[ms]").astype(f"M8[{unit}]")
 expected = dict(arrays)
 
 arrays["lag"] = np.array([90, -30], "m8[m]")
 expected["lag"] = variable([5400, -1800], units="s")
-arrays["z"] = np.asfortranarray(
-    random.normal(size=(3, 4)) + 1j * random.normal(size=(3, 4)), "c8"
-)
+arrays["z"] = np.asfortranarray(random.normal(size=(3, 4)) + 1j * random.normal(size=(3, 4)), "c8")
 expected |= {"z_real": arrays["z"].real, "z_imag": arrays["z"].imag}
 fields = np.dtype([("id", "u1"), ("flow", ">f8"), ("name", "U2")], align=True)
 arrays["gauge"] = np.array([(1, 2.5, "ab"), (2, -1, "c")], fields)

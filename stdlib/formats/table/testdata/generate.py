@@ -9,24 +9,31 @@ import pyarrow.parquet as pq
 from openpyxl.utils.datetime import CALENDAR_MAC_1904
 
 times = [dt.datetime(1969, 12, 31, 6), dt.datetime(2020, 1, 2), dt.datetime(2020, 1, 3, 0, 0, 1)]
-table = pa.table({
-    "time": pa.array(times, pa.timestamp("ns")),
-    "day": pa.array([dt.date(1950, 1, 1), None, dt.date(2020, 2, 29)]),
-    "site": pa.array(["0102", None, "é"]).dictionary_encode(),
-    "q": pa.array([1.234, None, -0.25]),
-    "single": pa.array([0.5, -9999, None], pa.float32()),
-    "count": pa.array([4_000_000_000, 0, None], pa.uint32()),
-    "key": pa.array([2**60 + 1, 7, None]),
-    "price": pa.array([Decimal("-1.25"), None, Decimal("3.00")]),
-    "wet": pa.array([True, False, None]),
-    "lists": pa.array([[1], [], None]),
-})
+table = pa.table(
+    {
+        "time": pa.array(times, pa.timestamp("ns")),
+        "day": pa.array([dt.date(1950, 1, 1), None, dt.date(2020, 2, 29)]),
+        "site": pa.array(["0102", None, "é"]).dictionary_encode(),
+        "q": pa.array([1.234, None, -0.25]),
+        "single": pa.array([0.5, -9999, None], pa.float32()),
+        "count": pa.array([4_000_000_000, 0, None], pa.uint32()),
+        "key": pa.array([2**60 + 1, 7, None]),
+        "price": pa.array([Decimal("-1.25"), None, Decimal("3.00")]),
+        "wet": pa.array([True, False, None]),
+        "lists": pa.array([[1], [], None]),
+    }
+)
 for codec in ["none", "snappy", "gzip", "zstd", "brotli"]:
     pq.write_table(table, f"{codec}.parquet", compression=codec, row_group_size=2)
 pq.write_table(table, "int96.parquet", use_deprecated_int96_timestamps=True, store_decimal_as_integer=True)
 for version in ["1.0", "2.0"]:
-    pq.write_table(table, f"split{version}.parquet", data_page_version=version, use_dictionary=False,
-                   use_byte_stream_split=["q", "single", "key"])
+    pq.write_table(
+        table,
+        f"split{version}.parquet",
+        data_page_version=version,
+        use_dictionary=False,
+        use_byte_stream_split=["q", "single", "key"],
+    )
 pq.write_table(table, "delta.parquet", use_dictionary=False, column_encoding={"key": "DELTA_BINARY_PACKED"})
 for codec in [None, "lz4", "zstd"]:
     for kind, new in [("file", pa.ipc.new_file), ("stream", pa.ipc.new_stream)]:
