@@ -36,7 +36,6 @@ def adam(loss: Callable[[Layers, Any], Any], widths: list[int], inputs: Any, ste
     ]
     optimiser = optax.adam(1e-3)
 
-    @jax.jit
     def run(layers: Layers, inputs: Any) -> Any:
         def step(carry: Any, _: None) -> Any:
             updates, state = optimiser.update(jax.grad(loss)(carry[0], inputs), carry[1])
@@ -44,8 +43,8 @@ def adam(loss: Callable[[Layers, Any], Any], widths: list[int], inputs: Any, ste
 
         return jax.lax.scan(step, (layers, optimiser.init(layers)), length=steps)
 
-    arguments = jax.device_put((layers, inputs))
-    return best_ms(lambda: run(*arguments), steps)
+    compiled, arguments = jax.jit(run), jax.device_put((layers, inputs))
+    return best_ms(lambda: compiled(*arguments), steps)
 
 
 def pinn(widths: list[int], count: int, steps: int, by_feature: bool) -> float:

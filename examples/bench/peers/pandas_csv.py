@@ -14,7 +14,7 @@ ROWS = 11_000_000
 
 def write(path: str) -> None:
     rng = np.random.default_rng(0)
-    columns = {"time": np.datetime64("1990-01-01T00:00:00") + 60 * np.arange(ROWS)}
+    columns: dict[str, object] = {"time": np.datetime64("1990-01-01T00:00:00") + 60 * np.arange(ROWS)}
     columns |= {f"sensor{i}": rng.normal(100, 30, ROWS).round(5) for i in range(8)}
     pyarrow.csv.write_csv(pa.table(columns), path)
 

@@ -9,8 +9,8 @@ import sys
 import time
 
 import numpy as np
-import pyamg  # type: ignore[import-untyped]
-import scipy.sparse  # type: ignore[import-untyped]
+import pyamg
+import scipy.sparse
 from numpy.typing import NDArray
 
 Array = NDArray[np.float64]
