@@ -104,6 +104,8 @@ func (l *lowering) addPart(block *dsl.Settings, model *plugins.Signature) {
 	switch {
 	case l.part(p.Name) != nil:
 		l.refuse(p, "is declared twice")
+	case model.Fields != nil:
+		l.refuse(p, "gives whole fields on a grid of its own, so it cannot be coupled. Predict with it, and use the result as data")
 	case len(p.Inputs) == 0 && !model.Stateful:
 		l.refuse(p, "reads nothing. Give its model inputs = [...]")
 	case model.Ready && !p.Frozen && model.Batch != nil:
