@@ -37,10 +37,7 @@ func (m *Model) Parameters(context.Context) (*plugins.Dataset, error) {
 	}
 	middle := plugins.NewDataset()
 	for _, bound := range m.bounds {
-		value := (bound.Low + bound.High) / 2
-		if bound.Low > 0 && bound.High >= 100*bound.Low {
-			value = math.Sqrt(bound.Low * bound.High)
-		}
+		value, _ := bound.At(sym.Zero).Value()
 		middle.Set(plugins.NewScalar(bound.Name, value))
 	}
 	return middle, nil

@@ -134,7 +134,9 @@ func loadExamples(ctx context.Context, settings *dsl.Settings, host plugins.Host
 	}
 	held := int(math.Round(settings.Number("validation") * float64(training.count())))
 	if holdOutByDefault && !settings.Has("validation") && training.count() >= fewestToSplit {
-		held = min(int(defaultShare*float64(training.count())), mostHeldOut)
+		if held = int(defaultShare * float64(training.count())); !model.Stateful { // a few days of many basins would all be of one season
+			held = min(held, mostHeldOut)
+		}
 	}
 	if validation = training; other != nil {
 		if validation, err = newExamples(ctx, settings, whole, other, inputs, targets); err != nil {
