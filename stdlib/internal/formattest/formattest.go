@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -24,13 +23,12 @@ import (
 // Run runs a script from the package's testdata in a folder. The script can import the module `expect`.
 func Run(t testing.TB, folder, script string, args ...string) {
 	t.Helper()
-	_, here, _, _ := runtime.Caller(0)
 	path, err := filepath.Abs(filepath.Join("testdata", script))
 	if err != nil {
 		t.Fatal(err)
 	}
 	command := exec.Command(stagetest.Python(t), append([]string{"-B", path}, args...)...)
-	command.Dir, command.Env = folder, append(os.Environ(), "PYTHONPATH="+filepath.Dir(here))
+	command.Dir, command.Env = folder, append(os.Environ(), "PYTHONPATH="+filepath.Join(stagetest.Stdlib(t), "internal/formattest"))
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%s: %v\n%s", script, err, output)
 	}

@@ -6,12 +6,24 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"testing"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
 )
+
+// Stdlib is the folder of that name, below which every test that uses this package runs.
+func Stdlib(t testing.TB) string {
+	t.Helper()
+	folder, err := os.Getwd()
+	for err == nil && filepath.Base(folder) != "stdlib" && folder != filepath.Dir(folder) {
+		folder = filepath.Dir(folder)
+	}
+	if filepath.Base(folder) != "stdlib" {
+		t.Fatal("the test does not run below stdlib", err)
+	}
+	return folder
+}
 
 // Data is the path of a file in the collection of outside reference data, which
 // lies in THALWEG_TEST_DATA or else in ../shared/data beside the checkout. Where
@@ -20,8 +32,7 @@ func Data(t testing.TB, name string) string {
 	t.Helper()
 	root := os.Getenv("THALWEG_TEST_DATA")
 	if root == "" {
-		_, here, _, _ := runtime.Caller(0)
-		root = filepath.Join(filepath.Dir(here), "../../../../shared/data")
+		root = filepath.Join(Stdlib(t), "../../shared/data")
 	}
 	path := filepath.Join(root, name)
 	if _, err := os.Stat(path); err != nil {
