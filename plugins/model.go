@@ -75,6 +75,8 @@ type Signature struct {
 	Layers int `json:"layers,omitempty"`
 	// Hidden are the widths of a fully connected network's hidden layers.
 	Hidden []int `json:"hidden,omitempty"`
+	// Architecture says how those layers are joined.
+	Architecture string `json:"architecture,omitempty"`
 	// Domain is set for a model that solves equations, and so has a meaning only there.
 	Domain *dsl.Domain `json:"domain,omitempty"`
 	// Batch has the coordinates of a model that is one for each member of a batch.

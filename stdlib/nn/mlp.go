@@ -43,6 +43,10 @@ func (MLP) Schema() *dsl.Schema {
 		{Name: "hidden", Type: dsl.ListOf(dsl.Integer), Default: hidden, Min: new(1.0), Max: new(8192.0), Doc: "The width of each hidden layer."},
 		{Name: "activation", Type: dsl.String, Choices: slices.Sorted(maps.Keys(activations)),
 			Doc: "The function after each hidden layer. By default `tanh`, or in a PINN `sin_tanh`: sines in the first layer, which learn waves far sooner, and `tanh` after it."},
+		{Name: "architecture", Type: dsl.String, Default: "plain", Choices: []string{"plain", Residual, Separable},
+			Doc: "`residual` is a PirateNet, which trains at any depth: after the first hidden layer come gated blocks of three. " +
+				"`separable` gives each input hidden layers of its own and multiplies their last ones, which suits many dimensions."},
+		{Name: "fourier", Type: dsl.Number, Min: new(1e-3), Max: new(1e4), Doc: "Make the first hidden layer Fourier features, with about this many waves across each input."},
 	}...)}
 }
 
@@ -56,7 +60,7 @@ func PortSettings() []dsl.Attribute {
 
 func configOf(settings *dsl.Settings) Config {
 	return Config{Inputs: plugins.Ports(settings.Texts("inputs")...), Outputs: plugins.Ports(settings.Texts("outputs")...),
-		Hidden: settings.Ints("hidden"), Activation: settings.Text("activation")}
+		Hidden: settings.Ints("hidden"), Activation: settings.Text("activation"), Architecture: settings.Text("architecture"), Fourier: settings.Number("fourier")}
 }
 
 // CheckNames refuses a name that those settings hold twice.
@@ -78,10 +82,25 @@ func CheckNames(settings *dsl.Settings) error {
 func (MLP) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
 	errs := []error{CheckNames(request.Settings)}
 	network := &Network{Config: configOf(request.Settings)}
-	if count := CountWeights(len(network.Inputs), network.Hidden, len(network.Outputs)); count > maxWeights {
+	if err := network.checkHidden(); err != nil {
+		network.Architecture, errs = "", append(errs, err)
+	}
+	if count := WeightsIn(network.Signature(), len(network.Inputs), len(network.Inputs), len(network.Outputs)); count > maxWeights {
 		errs = append(errs, dsl.Errorf("hidden", "these layers have %d weights, above the limit of %d", count, maxWeights))
 	}
 	return &plugins.Description{Model: network.Signature()}, errors.Join(errs...)
+}
+
+func (c *Config) checkHidden() error {
+	switch depth := len(c.Hidden); {
+	case c.Architecture == Residual && (depth < 2 || depth%blockLayers != 1 || slices.Min(c.Hidden) != slices.Max(c.Hidden)):
+		return dsl.Errorf("hidden", "a residual network has one layer and then blocks of three, all of one width: 4, 7 or 10 layers, and so on")
+	case c.Architecture == Separable && depth < 2:
+		return dsl.Errorf("hidden", "a separable network needs two hidden layers or more, of which the last is the rank")
+	case c.Fourier > 0 && depth == 0:
+		return dsl.Errorf("hidden", "Fourier features need a hidden layer")
+	}
+	return nil
 }
 
 // New implements plugins.ModelType.
@@ -98,12 +117,4 @@ func Default(host plugins.Host) *Network {
 func (MLP) Load(_ context.Context, saved *plugins.SavedModel, host plugins.Host) (plugins.Model, error) {
 	network := &Network{weights: saved.State, threads: host.Threads}
 	return network, json.Unmarshal(saved.Config, &network.Config)
-}
-
-// CountWeights is the number of weights and biases in a network.
-func CountWeights(inputs int, hidden []int, outputs int) (count int) {
-	for _, width := range append(slices.Clip(hidden), outputs) {
-		count, inputs = count+(inputs+1)*width, width
-	}
-	return count
 }

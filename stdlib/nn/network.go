@@ -9,9 +9,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strconv"
-
-	"gonum.org/v1/gonum/floats"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/graph"
@@ -27,6 +24,9 @@ type Config struct {
 	Outputs    []plugins.Port `json:"outputs"`
 	Hidden     []int          `json:"hidden"`
 	Activation string         `json:"activation"`
+	// Architecture is Residual, Separable or anything else for a plain one. Fourier, if set, is the spread of the first layer's frequencies.
+	Architecture string  `json:"architecture,omitempty"`
+	Fourier      float64 `json:"fourier,omitempty"`
 	// Cell is the kind of a recurrent network, which has one hidden layer. Static names its inputs that do not vary in time.
 	Cell    string   `json:"cell,omitempty"`
 	Static  []string `json:"static,omitempty"`
@@ -61,45 +61,18 @@ func (n *Network) Signature() *plugins.Signature {
 	}
 	layers += map[string]int{"transformer": 1, "mc_lstm": -1}[n.Cell]
 	return &plugins.Signature{Inputs: n.Inputs, Outputs: n.Outputs, Ready: n.weights != nil, Derivatives: derivatives,
-		Stateful: n.Cell != "", Layers: layers, Hidden: n.Hidden, Domain: n.Domain}
+		Stateful: n.Cell != "", Layers: layers, Hidden: n.Hidden, Architecture: n.Architecture, Domain: n.Domain}
 }
 
-// sineGain widens a first layer of sines, so that some of them start with about a wave across the data.
-const sineGain = 4
-
-func (n *Network) startsWithSines() bool {
-	return len(n.Hidden) > 0 && (n.Activation == SinTanh || n.Activation == "sin")
-}
-
-// Draw gives the network its first weights, from Glorot's normal distribution.
+// Draw gives the network its first weights.
 func (n *Network) Draw(raw, seed int) {
-	rng := rand.New(rand.NewPCG(uint64(seed), 0x6d6c70))
+	g, rng := graph.New(), rand.New(rand.NewPCG(uint64(seed), 0x6d6c70))
 	n.weights, n.Width = plugins.NewDataset(), raw
+	features := slices.Repeat([]sym.Expr{g.Input("x")}, len(n.Features))
 	if n.Cell != "" {
-		g := graph.New()
-		n.step(&cell{Graph: g, rng: rng, drawn: n.weights}, slices.Repeat([]sym.Expr{g.Input("x")}, len(n.Features)), g.Input("x"))
-		return
-	}
-	before := len(n.Features)
-	for i, width := range append(slices.Clip(n.Hidden), raw) {
-		layer := strconv.Itoa(i + 1)
-		dims := []string{"units" + layer, "units" + strconv.Itoa(i)}
-		weight := plugins.NewVariable("weight"+layer, dims, []int{width, before}, nil)
-		bias := plugins.NewVariable("bias"+layer, dims[:1], []int{width}, nil)
-		for j := range weight.Values {
-			weight.Values[j] = rng.NormFloat64() * math.Sqrt(2/float64(before+width))
-		}
-		if i == 0 && n.startsWithSines() { // a spread of frequencies and phases
-			floats.Scale(sineGain, weight.Values)
-			for j := range bias.Values {
-				bias.Values[j] = math.Pi * (2*rng.Float64() - 1)
-			}
-		}
-		for _, v := range []*plugins.Variable{weight, bias} {
-			v.Attrs = map[string]string{plugins.LayerAttr: layer}
-			n.weights.Set(v)
-		}
-		before = width
+		n.step(&cell{Graph: g, rng: rng, drawn: n.weights}, features, g.Input("x"))
+	} else {
+		(&perceptron{Graph: g, Config: &n.Config, rng: rng, drawn: n.weights}).output(features)
 	}
 }
 
@@ -182,17 +155,12 @@ func (n *Network) BuildRaw(g *graph.Graph, inputs, parameters map[string]sym.Exp
 	if n.Cell != "" {
 		return n.step(&cell{Graph: g, tensors: parameters}, features, inputs[n.Inputs[0].Name])
 	}
-	h := g.Stack(features...)
-	for i := range len(n.Hidden) + 1 {
-		if i == 1 && n.startsWithSines() {
-			h = sym.Sin(h)
-		} else if i > 0 {
-			h = activations[n.Activation](h)
-		}
-		layer := strconv.Itoa(i + 1)
-		h = sym.Add(g.Product(parameters["weight"+layer], h), parameters["bias"+layer])
-	}
-	return h
+	return n.BuildFrom(g, features, parameters)
+}
+
+// BuildFrom is BuildRaw for a perceptron whose Features have been worked out.
+func (n *Network) BuildFrom(g *graph.Graph, features []sym.Expr, parameters map[string]sym.Expr) sym.Expr {
+	return (&perceptron{Graph: g, Config: &n.Config, tensors: parameters}).output(features)
 }
 
 // Raws gives the rows of the last layer by the names that Raw gives them.

@@ -142,7 +142,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	case model.Derivatives == plugins.NoDerivatives:
 		errs = append(errs, dsl.Errorf("model", "%s has neither gradients nor a fitting rule of its own", settings.Ref("model")))
 	default:
-		schedule, err := scheduleOf(settings, model, nn.CountWeights(len(inputs), model.Hidden, len(targets)))
+		schedule, err := scheduleOf(settings, model, nn.WeightsIn(model, len(inputs), len(inputs), len(targets)))
 		if errs = append(errs, err); model.Hidden != nil && !model.Stateful || solves(model) || settings.Has("optimizer") {
 			description.Chosen = []string{schedule.String()}
 		}
