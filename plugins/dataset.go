@@ -105,7 +105,15 @@ func (v *Variable) Header() *Variable {
 	header.Values, header.Text = nil, nil
 	if v.IsCoordinate() && len(v.Values) > 0 {
 		header.Range = nil
-		if low, high := slices.Min(v.Values), slices.Max(v.Values); high-low == high-low && high-low <= 1e308 {
+		low, high := v.Values[0], v.Values[0]
+		for _, value := range v.Values { // slices.Min and slices.Max take five times as long
+			if value > high {
+				high = value
+			} else if !(value >= low) && low == low {
+				low = value
+			}
+		}
+		if high-low <= 1e308 {
 			header.Range = []float64{low, high}
 		}
 	}

@@ -247,7 +247,7 @@ func hashInputs(node *Node) ([]store.Input, error) {
 	}
 	inputs := make([]store.Input, len(files))
 	for i, file := range files {
-		sum, err := store.HashFile(file.Path)
+		sum, err := store.Fingerprint(file.Path)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, dsl.Errorf("path", "there is no file %s", file.Path)
 		} else if err != nil {

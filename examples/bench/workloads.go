@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"strconv"
@@ -86,7 +87,9 @@ func loadTable(b *bench) float64 {
 	if b.round == 0 {
 		b.peer("pandas_csv.py", "write", b.path("table.csv"))
 	}
-	total, _ := b.apply(b.write("table.hcl", `data "file" "table" { path = "table.csv" }`))
+	name := fmt.Sprint("table", b.round, ".csv") // a new name, whose hash is not remembered
+	b.err = cmp.Or(b.err, os.Symlink("table.csv", b.path(name)))
+	total, _ := b.apply(b.write("table.hcl", fmt.Sprintf(`data "file" "table" { path = %q }`, name)))
 	return total
 }
 

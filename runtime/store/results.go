@@ -34,6 +34,7 @@ type Recipe struct {
 // Input is a file that a stage read.
 type Input struct {
 	plugins.File
+	// SHA256 is its Fingerprint, which for a large file is another hash and says so.
 	SHA256 string `json:"sha256"`
 }
 

@@ -67,7 +67,7 @@ func (s *Store) Read(blob Blob) ([]byte, error) {
 func (s *Store) putBlob(durable bool, write func(io.Writer) error) (Blob, error) {
 	var blob Blob
 	hash := sha256.New()
-	size, err := writeAtomically(s.temporary(), durable, func(file io.Writer) error { return write(io.MultiWriter(file, hash)) },
+	size, err := writeAtomically(s.temporary(), durable, func(file io.Writer) error { return write(hashingWriter{file, hash}) },
 		func() string { blob.SHA256 = hex.EncodeToString(hash.Sum(nil)); return s.BlobPath(blob) })
 	blob.Size = size
 	return blob, err

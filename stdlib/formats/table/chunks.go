@@ -20,8 +20,8 @@ const chunkSize = 1 << 20
 type chunk struct {
 	offset int64
 	size   int
-	// lines counts the lines before it.
-	lines int
+	// lines counts the lines before it, and ownLines those in it.
+	lines, ownLines int
 	// It may fill room rows from first on, and did fill rows of them.
 	first, room, rows int
 	// misfits and doubts hold, by column, the first cells that fit none of its readings, or several.
@@ -38,26 +38,66 @@ func rowTooLong(line int) error {
 	return fmt.Errorf("line %d starts a row that is over the limit of %d MiB; is a quote left open?", line, chunkSize>>20)
 }
 
+// stretchSize is how much of a large file one worker cuts into chunks.
+const stretchSize = 16 * chunkSize
+
 // cut divides the rows up to end into chunks.
 func (t *textTable) cut(end int64) ([]*chunk, error) {
+	if chunks := t.cutInParallel(end); chunks != nil {
+		return chunks, nil
+	}
+	return t.cutStretch(int64(t.start), end, true, make([]byte, min(chunkSize, end-int64(t.start))), new(atomic.Int64))
+}
+
+// cutInParallel guesses that a row starts after the first newline of each stretch, which cutting the stretch
+// before then confirms. It gives nothing if a guess is wrong or there is a fault, whose line it cannot know.
+func (t *textTable) cutInParallel(end int64) []*chunk {
+	bounds := []int64{int64(t.start)}
+	for offset := bounds[0] + stretchSize; offset+chunkSize < end; offset += stretchSize {
+		if block, _ := readAt(t.content, offset, 1<<15); bytes.IndexByte(block, '\n') >= 0 {
+			bounds = append(bounds, offset+int64(bytes.IndexByte(block, '\n'))+1)
+		}
+	}
+	if len(bounds) == 1 {
+		return nil
+	}
+	stretches, cells := make([][]*chunk, len(bounds)), new(atomic.Int64)
+	bounds = append(bounds, end)
+	if inParallel(len(stretches), func() func(int) error {
+		buffer := make([]byte, chunkSize)
+		return func(i int) (err error) {
+			stretches[i], err = t.cutStretch(bounds[i], bounds[i+1], i == len(stretches)-1, buffer, cells)
+			return err
+		}
+	}) != nil {
+		return nil
+	}
+	chunks := slices.Concat(stretches...)
+	for i, c := range chunks[1:] {
+		c.lines = chunks[i].lines + chunks[i].ownLines
+	}
+	return chunks
+}
+
+// cutStretch cuts from the start of a row to the end of one, numbering lines as if they were the table's first. It adds to a count of cells.
+func (t *textTable) cutStretch(offset, end int64, last bool, buffer []byte, cells *atomic.Int64) ([]*chunk, error) {
 	var chunks []*chunk
-	buffer := make([]byte, min(chunkSize, end-int64(t.start)))
-	for offset, lines, cells := int64(t.start), t.lines, 0; offset < end; {
+	for lines := t.lines; offset < end; {
 		block := buffer[:min(chunkSize, end-offset)]
 		if _, err := t.content.ReadAt(block, offset); err != nil {
 			return nil, fmt.Errorf("line %d: %w", lines+1, err)
 		}
-		if offset+int64(len(block)) < end {
+		if offset+int64(len(block)) < end || !last {
 			if block = wholeRows(block, t.delimiter); len(block) == 0 {
 				return nil, rowTooLong(lines + 1)
 			}
 		}
 		count := countLines(block)
-		c := &chunk{offset: offset, size: len(block), lines: lines, room: min(count, len(block)/max(t.required, 2))}
+		c := &chunk{offset: offset, size: len(block), lines: lines, ownLines: count, room: min(count, len(block)/max(t.required, 2))}
 		if !isLineEnd(block[len(block)-1]) {
 			c.room++
 		}
-		if cells += c.room * len(t.columns); cells > maxCells {
+		if cells.Add(int64(c.room*len(t.columns))) > maxCells {
 			return nil, fmt.Errorf("line %d: the table is over the limit of %d cells", lines+1, maxCells)
 		}
 		chunks = append(chunks, c)

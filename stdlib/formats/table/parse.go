@@ -23,6 +23,9 @@ type chunkParser struct {
 	texts   sharedTexts
 	// chunk is a copy, as neighbouring chunks share cache lines and are parsed at once.
 	chunk chunk
+	// lastNewline is its position in the chunk, or -1.
+	lastNewline int
+	batched     cell.Column
 }
 
 // target is a column, and where its cells go.
@@ -30,7 +33,7 @@ type target struct {
 	*textColumn
 	values []float64
 	text   []string
-	// codes caches those of a coded key, and last is its cell in the row above.
+	// codes caches those of a coded key, and last is the cell read before.
 	codes    map[string]int32
 	last     []byte
 	lastCode int32
@@ -38,6 +41,8 @@ type target struct {
 	mark byte
 	// settled says that any such number will do, and not just a whole one that is no identifier.
 	settled bool
+	// isoDates says the same of dates that start with their year.
+	isoDates bool
 }
 
 func newChunkParser(t *textTable, variables []*plugins.Variable) *chunkParser {
@@ -50,6 +55,7 @@ func newChunkParser(t *textTable, variables []*plugins.Variable) *chunkParser {
 		if c.decimalMark() != t.delimiter {
 			to.mark = c.decimalMark()
 		}
+		to.isoDates = c.readings.first()&anyOrder != 0 && len(t.gaps.words) == 0 && t.delimiter != '-' && t.delimiter != ':'
 		p.targets = append(p.targets, to)
 	}
 	return p
@@ -69,26 +75,38 @@ func (t *textTable) isData(r *records) bool {
 func (p *chunkParser) parse(c *chunk) error {
 	r, err := p.rowsOf(c)
 	c.rows, c.misfits, c.doubts = 0, map[int][]finding{}, map[int][]finding{}
-	p.chunk = *c
+	p.chunk, p.lastNewline = *c, bytes.LastIndexByte(r.data, '\n')
+	for j := range p.targets {
+		p.targets[j].last = nil // it lay in the buffer
+	}
 	for err == nil && r.at < len(r.data) {
-		start, lines := r.at, r.lines
-		if first := r.data[start]; mayStartComment(first) || isLineEnd(first) || p.chunk.rows == c.room {
-			if r.next(); !p.isData(&r) && !r.unclosed {
-				continue
-			} else if p.chunk.rows == c.room {
-				return p.rowError(&r)
+		if !p.batch(&r) {
+			for n := 0; n < cell.MaxLines && err == nil && r.at < len(r.data); n++ {
+				err = p.line(&r)
 			}
-			r.at, r.lines = start, lines
-		}
-		var fits bool
-		if fits, err = p.row(&r); !fits && err == nil {
-			r.at, r.lines = start, lines
-			r.next()
-			err = p.rowError(&r)
 		}
 	}
 	c.rows = p.chunk.rows
 	return err
+}
+
+// line reads the next row, or passes a comment or a blank line.
+func (p *chunkParser) line(r *records) error {
+	start, lines, full := r.at, r.lines, p.chunk.rows == p.chunk.room
+	if first := r.data[start]; mayStartComment(first) || isLineEnd(first) || full {
+		if r.next(); !p.isData(r) && !r.unclosed {
+			return nil
+		} else if full {
+			return p.rowError(r)
+		}
+		r.at, r.lines = start, lines
+	}
+	if fits, err := p.row(r); fits || err != nil {
+		return err
+	}
+	r.at, r.lines = start, lines
+	r.next()
+	return p.rowError(r)
 }
 
 func (p *chunkParser) rowError(r *records) error {
@@ -103,41 +121,19 @@ func (p *chunkParser) rowError(r *records) error {
 
 // row reads the next row into the columns, unless it is blank, and reports whether it has the table's fields.
 func (p *chunkParser) row(r *records) (fits bool, err error) {
-	data, at, row, line := r.data, r.at, p.chunk.first+p.chunk.rows, r.lines+1
+	at, row, line := r.at, p.chunk.first+p.chunk.rows, r.lines+1
 	fields, blank, more := 0, true, true
 	for j := range p.targets {
-		to := &p.targets[j]
 		var text []byte
-		if more && to.mark != 0 {
-			at = r.skipSpaces(at)
-			value, length, whole := cell.Leading(data[at:], to.mark)
-			if end := at + length; length > 0 && end < len(data) && r.endsField(data[end]) && (to.settled || whole && !(to.mayBeCodes && to.isCode(data[at:end]))) {
-				to.values[row], fields, blank = value, j+1, false
-				if at, more = end, !isLineEnd(data[end]); more {
-					at++
-				}
-				continue
-			}
-		}
 		if more {
-			if text, at, more = r.field(at); text != nil {
-				fields, blank = j+1, blank && len(text) == 0
-			}
+			text, at, more, err = p.cell(j, r, at, row, line)
+		} else {
+			err = p.store(j, nil, row, line)
 		}
-		switch {
-		case to.readings != plainText:
-			to.values[row] = p.value(j, text, line)
-		case to.coded != nil && p.chunk.rows > 0 && bytes.Equal(text, to.last):
-			to.coded.codes[row] = to.lastCode
-		case !utf8.Valid(text):
-			return false, notUTF8(line, text)
-		case to.coded != nil:
-			to.last, to.lastCode = text, to.coded.code(text, to.codes)
-			to.coded.codes[row] = to.lastCode
-		case !to.keepsGaps && (cell.IsTextGap(text) || p.gaps.words[string(text)]):
-			to.text[row] = ""
-		default:
-			to.text[row] = p.texts.of(text, cleanText)
+		if err != nil {
+			return false, err
+		} else if text != nil {
+			fields, blank = j+1, blank && len(text) == 0
 		}
 	}
 	for more {
@@ -152,6 +148,41 @@ func (p *chunkParser) row(r *records) (fits bool, err error) {
 		p.chunk.rows++
 	}
 	return fits, nil
+}
+
+// cell reads the field at a position into its column, and gives what records.field does.
+func (p *chunkParser) cell(j int, r *records, at, row, line int) (text []byte, next int, more bool, err error) {
+	if to, data := &p.targets[j], r.data; to.mark != 0 {
+		at = r.skipSpaces(at)
+		value, length, whole := cell.Leading(data[at:], to.mark)
+		if end := at + length; length > 0 && end < len(data) && r.endsField(data[end]) && (to.settled || whole && !(to.mayBeCodes && to.isCode(data[at:end]))) {
+			if to.values[row] = value; isLineEnd(data[end]) {
+				return data[at:end], end, false, nil
+			}
+			return data[at:end], end + 1, true, nil
+		}
+	}
+	text, next, more = r.field(at)
+	return text, next, more, p.store(j, text, row, line)
+}
+
+func (p *chunkParser) store(j int, text []byte, row, line int) error {
+	switch to := &p.targets[j]; {
+	case to.readings != plainText:
+		to.values[row] = p.value(j, text, line)
+	case to.coded != nil && to.last != nil && bytes.Equal(text, to.last):
+		to.coded.codes[row] = to.lastCode
+	case !utf8.Valid(text):
+		return notUTF8(line, text)
+	case to.coded != nil:
+		to.last, to.lastCode = text, to.coded.code(text, to.codes)
+		to.coded.codes[row] = to.lastCode
+	case !to.keepsGaps && (cell.IsTextGap(text) || p.gaps.words[string(text)]):
+		to.text[row] = ""
+	default:
+		to.text[row] = p.texts.of(text, cleanText)
+	}
+	return nil
 }
 
 // value reads a cell in all of its column's readings, and notes it if they fail or disagree.

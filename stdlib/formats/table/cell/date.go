@@ -26,11 +26,12 @@ const firstUnclearYear, firstOldYear = 40, 50
 // Date reads a date, with any time of day and zone, as seconds since 1970. A
 // time that names no zone is taken to be offset seconds ahead of UTC.
 func Date(text []byte, order Order, offset float64) (float64, bool) {
-	if seconds, ok := plainISO(text); ok {
-		if len(text) > len(time.DateOnly) {
-			seconds -= offset
+	if len(text) >= dayLength {
+		if midnight, ok := isoDay((*[dayLength]byte)(text)); ok && len(text) == dayLength {
+			return midnight, true
+		} else if seconds, length := isoClock(text[dayLength:]); ok && len(text) == dayLength+length {
+			return midnight + seconds - offset, true
 		}
-		return seconds, true
 	}
 	s := scanner{text}
 	var parts [3]int
@@ -91,23 +92,38 @@ func Date(text []byte, order Order, offset float64) (float64, bool) {
 	return seconds + clock - offset, ok
 }
 
-// plainISO is a short cut for the two forms that nearly all large tables use.
-func plainISO(text []byte) (float64, bool) {
-	const timed = len(time.DateTime)
-	if len(text) != len(time.DateOnly) && len(text) != timed || text[4] != '-' || text[7] != '-' {
+const dayLength = len(time.DateOnly)
+
+// twoDigits is the number that two characters make, and far below zero if they are not digits.
+func twoDigits(tens, ones byte) int {
+	if tens-'0' > 9 || ones-'0' > 9 {
+		return -1e6
+	}
+	return int(tens-'0')*10 + int(ones-'0')
+}
+
+// isoDay and isoClock are short cuts for the forms that nearly all large tables use.
+func isoDay(text *[dayLength]byte) (float64, bool) {
+	if text[4] != '-' || text[7] != '-' {
 		return 0, false
 	}
-	digits := true
-	pair := func(at int) int {
-		digits = digits && text[at]-'0' <= 9 && text[at+1]-'0' <= 9
-		return int(text[at]-'0')*10 + int(text[at+1]-'0')
+	return Midnight(twoDigits(text[0], text[1])*100+twoDigits(text[2], text[3]), twoDigits(text[5], text[6]), twoDigits(text[8], text[9]))
+}
+
+// isoClock reads the " 04:05" or "T04:05:06" that starts a text. Its length is 0 if there is none.
+func isoClock(text []byte) (seconds float64, length int) {
+	if len(text) < 6 || text[0] != ' ' && text[0] != 'T' || text[3] != ':' {
+		return 0, 0
 	}
-	seconds, ok := Midnight(pair(0)*100+pair(2), pair(5), pair(8))
-	if len(text) == timed {
-		clock, isTime := TimeOfDay(pair(11), pair(14), float64(pair(17)))
-		seconds, ok = seconds+clock, ok && isTime && (text[10] == ' ' || text[10] == 'T') && text[13] == ':' && text[16] == ':'
+	second, length := 0, 6
+	if len(text) >= 9 && text[6] == ':' {
+		second, length = twoDigits(text[7], text[8]), 9
 	}
-	return seconds, ok && digits
+	seconds, ok := TimeOfDay(twoDigits(text[1], text[2]), twoDigits(text[4], text[5]), float64(second))
+	if !ok {
+		return 0, 0
+	}
+	return seconds, length
 }
 
 // CompactDate reads YYYYMMDD, followed by any of hh, mm and ss.

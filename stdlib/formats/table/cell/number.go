@@ -16,6 +16,8 @@ const maxDigits = 19
 
 var powersOfTen = [maxDigits + 1]uint64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
 
+var exactPowers = [maxDigits + 1]float64{1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19}
+
 // Number reads a number whose decimal mark is '.' or ','. The other of the two,
 // a space or an apostrophe may separate its thousands.
 func Number(text []byte, mark byte) (float64, bool) {
@@ -35,51 +37,68 @@ func Leading(text []byte, mark byte) (value float64, length int, whole bool) {
 	if text[0] == '-' {
 		sign = 1
 	}
-	var mantissa uint64
-	i, decimals := sign, 0
-	for ; i < len(text) && text[i]-'0' <= 9; i++ {
-		mantissa = mantissa*10 + uint64(text[i]-'0')
-	}
-	digits, whole := i-sign, true
-	if i < len(text) && text[i] == mark {
-		for i++; i < len(text) && text[i]-'0' <= 9; i++ {
-			mantissa = mantissa*10 + uint64(text[i]-'0')
-		}
-		decimals, whole = i-1-digits-sign, false
-	}
-	switch digits += decimals; {
-	case digits == 0:
+	mantissa, digits, decimals, length := unsigned(text[sign:], mark)
+	if digits == 0 {
 		return 0, 0, false
-	case digits > maxDigits || i < len(text) && text[i]|0x20 == 'e':
-		return leadingInFull(text, i, mark)
-	case mantissa < 1<<53: // both operands are exact, so their quotient is correctly rounded
-		value = float64(int64(mantissa)) / float64(powersOfTen[decimals])
+	}
+	i, whole := sign+length, digits == length
+	if i+1 < len(text) && text[i]|0x20 == 'e' {
+		s := scanner{text[i+1:]}
+		negative := s.rest[0] == '-'
+		s.skip("+-")
+		exponent, width := s.number()
+		if negative {
+			exponent = -exponent
+		}
+		if i, decimals, whole = len(text)-len(s.rest)+countDigits(s.rest), decimals-exponent, false; width == 0 || width > 3 {
+			return inFull(text[:i], mark)
+		}
+	}
+	switch {
+	case digits > maxDigits || decimals > maxDigits || decimals < -maxDigits || decimals < 0 && mantissa >= exactBelow:
+		return inFull(text[:i], mark)
+	case decimals < 0:
+		value = float64(int64(mantissa)) * exactPowers[-decimals]
+	case mantissa < exactBelow:
+		value = float64(int64(mantissa)) / exactPowers[decimals]
 	default:
-		value = quotient(mantissa, powersOfTen[decimals])
+		value = quotient(mantissa, uint8(decimals))
 	}
 	return math.Float64frombits(math.Float64bits(value) | uint64(sign)<<63), i, whole
 }
 
+// unsigned reads digits with any one mark among them. The mantissa holds if there are at most maxDigits.
+func unsigned(text []byte, mark byte) (mantissa uint64, digits, decimals, length int) {
+	for ; length < len(text) && text[length]-'0' <= 9; length++ {
+		mantissa = mantissa*10 + uint64(text[length]-'0')
+	}
+	if digits = length; length < len(text) && text[length] == mark {
+		for length++; length < len(text) && text[length]-'0' <= 9; length++ {
+			mantissa = mantissa*10 + uint64(text[length]-'0')
+		}
+		decimals = length - 1 - digits
+	}
+	return mantissa, digits + decimals, decimals, length
+}
+
+// exactBelow bounds the whole numbers that a float64 holds. One multiplication or division of two such is correctly rounded.
+const exactBelow = 1 << 53
+
 // quotient divides to more bits than a float64 has, and keeps a last bit for the remainder, so that it is rounded only once.
-func quotient(dividend, divisor uint64) float64 {
+func quotient(dividend uint64, decimals uint8) float64 {
+	divisor := powersOfTen[decimals]
 	up, down := bits.LeadingZeros64(dividend), bits.LeadingZeros64(divisor)
 	result, remainder := bits.Div64(dividend<<up>>2, dividend<<up<<62, divisor<<down)
 	return float64(int64(result|min(remainder, 1))) * math.Float64frombits(uint64(1023-62-up+down)<<52)
 }
 
-// leadingInFull reads a decimal whose digits end at a position, with any exponent after them.
-func leadingInFull(text []byte, end int, mark byte) (value float64, length int, whole bool) {
-	if end+1 < len(text) && text[end]|0x20 == 'e' {
-		if end++; text[end] == '-' || text[end] == '+' {
-			end++
-		}
-		end += countDigits(text[end:])
-	}
-	value, err := strconv.ParseFloat(unsafe.String(&text[0], end), 64)
+// inFull reads a decimal that has too many digits, or too large an exponent, for the short cuts.
+func inFull(text []byte, mark byte) (value float64, length int, whole bool) {
+	value, err := strconv.ParseFloat(unsafe.String(&text[0], len(text)), 64)
 	if err != nil || mark != '.' {
 		return 0, 0, false
 	}
-	return value, end, false
+	return value, len(text), false
 }
 
 // respelled reads the rarer forms, by writing them as strconv expects.
