@@ -88,6 +88,8 @@ type Description struct {
 	Parts map[string]*Dataset `json:"parts,omitempty"`
 	// Model is set if the block is, or gives, a model.
 	Model *Signature `json:"model,omitempty"`
+	// Origins lists, by variable, the variables of earlier blocks that it was derived from.
+	Origins map[string][]Fit `json:"origins,omitempty"`
 	// Values names what specs may read from the result, such as a metric's value.
 	Values []string `json:"values,omitempty"`
 	// Chosen shows the defaults that were picked for this block, as "name = value" lines.

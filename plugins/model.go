@@ -88,13 +88,23 @@ type Signature struct {
 	Fields *Fields `json:"fields,omitempty"`
 	// Variances says that the model is Uncertain.
 	Variances bool `json:"variances,omitempty"`
+	// Head names the distribution that a network gives, if it is fitted by that distribution's own loss.
+	Head string `json:"head,omitempty"`
+	// Dropout says that units are silenced at random in training.
+	Dropout bool `json:"dropout,omitempty"`
+	// HeldOut says that the model learns from the errors of a fitted one, so it needs observations that are not in FittedTo.
+	HeldOut bool `json:"held_out,omitempty"`
+	// Context is set for a model that predicts each task from some of its observations. It is the most
+	// that training shows it, and Tasks, once it is fitted, names the variable that tells the tasks apart.
+	Context int    `json:"context,omitempty"`
+	Tasks   string `json:"tasks,omitempty"`
 	// Bounds are the parameters that a search may set.
 	Bounds []Bound `json:"bounds,omitempty"`
 	// FittedTo is set in the description of a fitted stage, so that a score on the same observations can say so.
 	FittedTo []Fit `json:"fitted_to,omitempty"`
 }
 
-// Fit records observations to which a model was fitted.
+// Fit records some observations: those to which a model was fitted, or from which a variable was derived.
 type Fit struct {
 	// Data is the key of the dataset that holds the variable.
 	Data     string `json:"data"`
@@ -102,6 +112,8 @@ type Fit struct {
 	// First and Last bound the period, in the units of that dataset's time.
 	First float64 `json:"first"`
 	Last  float64 `json:"last"`
+	// Picks lists the entries that were selected along other coordinates. Any that it does not name are whole.
+	Picks map[string][]string `json:"picks,omitempty"`
 }
 
 // Bound is the range of one parameter.
@@ -134,6 +146,8 @@ type FitRequest struct {
 	// Weights is nil, or lies over the dimensions of the targets.
 	Weights *Variable
 	Seed    int
+	// Tasks is empty, or names the variable that tells tasks apart.
+	Tasks string
 }
 
 // Fitter is a model with a fitting rule of its own.

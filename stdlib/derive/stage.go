@@ -71,7 +71,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if err := d.run(context.Background()); err != nil {
 		return nil, err
 	}
-	return &plugins.Description{Dataset: d.data.Header(), Chosen: d.chosen}, nil
+	return &plugins.Description{Dataset: d.data.Header(), Chosen: d.chosen, Origins: origins(request)}, nil
 }
 
 // Run implements plugins.Stage.

@@ -53,8 +53,9 @@ func (s Score) Describe(request plugins.DescribeRequest) (*plugins.Description, 
 	if s.AlongTime && err == nil && len(dims) > 1 {
 		description.Chosen = []string{"value = the median of the scores along " + over[0]}
 	}
-	predicted := request.Dataset(request.Settings.Ref("predicted"))
-	if note := period.InSample(predicted.Variables[0], request.Settings.Ref("observed"), period.Time(predicted.Header())); note != "" {
+	predicted, observed := request.Dataset(request.Settings.Ref("predicted")), request.Settings.Ref("observed")
+	description.Origins = map[string][]plugins.Fit{"observed": period.Origins(request, observed, observed.Variable)}
+	if note := period.InSample(predicted.Variables[0], description.Origins["observed"], period.Time(predicted.Header())); note != "" {
 		description.Chosen = append(description.Chosen, note)
 	}
 	errs := []error{err}
@@ -113,7 +114,7 @@ func (s Score) Run(_ context.Context, request plugins.RunRequest) (*plugins.Resu
 		result.Values["value"] = result.Values["median"]
 	}
 	result.Summary = fmt.Sprintf("%s %.6g over %d values%s", s.Name, result.Values["value"], count, result.Summary)
-	if note := period.InSample(pair.Predicted, request.Settings.Ref("observed"), period.Time(pair.Coordinates)); note != "" {
+	if note := period.InSample(pair.Predicted, request.Description.Origins["observed"], period.Time(pair.Coordinates)); note != "" {
 		result.Summary += "; " + note
 	}
 	return result, nil

@@ -37,9 +37,7 @@ func FittedTo(request plugins.DescribeRequest, model *plugins.Signature, targets
 	for _, ref := range refs {
 		for _, target := range targets {
 			for _, span := range spans {
-				if request.Dataset(ref).Variable(target.Name) != nil && span[0] <= span[1] {
-					fits = append(fits, plugins.Fit{Data: ref.Key, Variable: target.Name, First: span[0], Last: span[1]})
-				}
+				fits = append(fits, during(Origins(request, ref, target.Name), span)...)
 			}
 		}
 	}
@@ -48,13 +46,7 @@ func FittedTo(request plugins.DescribeRequest, model *plugins.Signature, targets
 
 // MarkFitted notes on the header of a prediction which of its model's fits meet the period that the settings select from the data.
 func MarkFitted(predicted *plugins.Variable, fits []plugins.Fit, settings *dsl.Settings, data *plugins.Dataset) {
-	var met []plugins.Fit
-	span := reach(settings, data)
-	for _, fit := range fits {
-		if fit.First, fit.Last = max(fit.First, span[0]), min(fit.Last, span[1]); fit.First <= fit.Last {
-			met = append(met, fit)
-		}
-	}
+	met := during(fits, reach(settings, data))
 	if text, err := json.Marshal(met); met != nil && err == nil {
 		predicted.Attrs = map[string]string{fittedAttr: string(text)}
 	}
@@ -69,16 +61,13 @@ func KeepFitted(predicted, header *plugins.Variable) {
 }
 
 // InSample says, if it is so, that a prediction is compared with observations to which its model was fitted.
-// The time is that of the comparison, or its header, or nil.
-func InSample(predicted *plugins.Variable, observed dsl.Ref, time *plugins.Variable) string {
+// The observations are given by their Origins. The time is that of the comparison, or its header, or nil.
+func InSample(predicted *plugins.Variable, observed []plugins.Fit, time *plugins.Variable) string {
 	var fits []plugins.Fit
 	if json.Unmarshal([]byte(predicted.Attrs[fittedAttr]), &fits) != nil {
 		return ""
 	}
-	for _, fit := range fits {
-		if fit.Data != observed.Key || fit.Variable != observed.Variable {
-			continue
-		}
+	for _, fit := range Shared(fits, observed) {
 		const note = "in-sample: the model was fitted to these observations"
 		if time == nil {
 			return note
