@@ -155,7 +155,11 @@ func (g *generator) product(p Product) {
 			sum := func(i, j int) vector { return vector(width + 1 + i*width + j) }
 			factor := vector(width)
 			for k := range height * width {
-				g.zero(sum(0, k))
+				if p.Add {
+					g.load(sum(0, k), memory(c, k/width*rowOfC+k%width*bytes))
+				} else {
+					g.zero(sum(0, k))
+				}
 			}
 			g.loop(rax, p.K, 1, func() {
 				for j := range width {

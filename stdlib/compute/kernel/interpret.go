@@ -57,7 +57,9 @@ func interpretProduct[T Float](p Product, bases [MaxBases][]T) {
 	a, b, c := bases[p.A.Base], bases[p.B.Base], bases[p.C.Base]
 	for i := range p.M {
 		row := c[p.C.at(i, 0):][:p.N]
-		clear(row)
+		if !p.Add {
+			clear(row)
+		}
 		for k := range p.K {
 			factor := a[p.A.at(i, k*p.AColStride)]
 			for j, value := range b[p.B.at(k, 0):][:p.N] {

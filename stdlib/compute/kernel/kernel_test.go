@@ -192,7 +192,7 @@ func testProducts[T Float](t *testing.T, backend Backend) {
 	rng := rand.New(rand.NewPCG(3, 3))
 	for range 150 {
 		m, k, wide := 1+rng.IntN(40), 1+rng.IntN(40), Pad*(1+rng.IntN(6))
-		product := Product{M: m, N: wide, K: k, A: Ref{0, 1, k, false}, AColStride: 1, B: Ref{1, 0, wide, false}, C: Ref{2, 2, wide + 1, false}}
+		product := Product{M: m, N: wide, K: k, A: Ref{0, 1, k, false}, AColStride: 1, B: Ref{1, 0, wide, false}, C: Ref{2, 2, wide + 1, false}, Add: m%3 == 0}
 		if rng.IntN(2) == 0 {
 			product.A.RowStride, product.AColStride = 1, m
 		}

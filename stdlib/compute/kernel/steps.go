@@ -60,6 +60,8 @@ type Product struct {
 	A, B, C Ref
 	// AColStride is the distance between A's columns, so that A may be a transpose.
 	AColStride int
+	// Add adds the product to C instead.
+	Add bool
 }
 
 // Outer adds to the M x N matrix C the products of each A, which is M x K, with
