@@ -33,6 +33,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/surrogate"
 	"github.com/thalweg/thalweg/stdlib/system"
 	"github.com/thalweg/thalweg/stdlib/train"
+	"github.com/thalweg/thalweg/stdlib/vic"
 )
 
 // Types are the built-in stages and models.
@@ -42,6 +43,7 @@ func Types() []plugins.Type {
 		calibrate.Table{},
 		catchments.CamelsUS(),
 		catchments.Caravan(),
+		vic.Stage{},
 		file.Stage{},
 		grid.Stage{},
 		derive.Stage{},
@@ -62,6 +64,7 @@ func Types() []plugins.Type {
 		operator.Stage{},
 		pinn.Stage{},
 		predict.Stage{},
+		routing.Lohmann{},
 		routing.MuskingumCunge{},
 		spectral.Stage{},
 		inverse.Type{Method: spectral.Stage{}},

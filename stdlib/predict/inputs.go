@@ -21,9 +21,16 @@ func Bind(setting string, ports []plugins.Port, data *plugins.Dataset) (*plugins
 	var errs []error
 	bound := plugins.NewDataset()
 	for _, port := range ports {
-		v := data.Variable(port.Name)
+		v, missing, err := data.Entry(port.Name)
 		if v == nil {
-			errs = append(errs, dsl.NoSuch(setting, "the data", "variable", port.Name, data.Names()))
+			if err == nil {
+				err = dsl.NoSuch(setting, "the data", "variable", missing, data.Names())
+			} else {
+				err = dsl.Errorf(setting, "%v", err)
+			}
+			if !slices.ContainsFunc(errs, func(other error) bool { return other.Error() == err.Error() }) { // every entry of a variable has its fault
+				errs = append(errs, err)
+			}
 			continue
 		}
 		if v.IsText {

@@ -42,8 +42,8 @@ type config struct {
 	Bounds []plugins.Bound    `json:"bounds"`
 }
 
-func configOf(settings *dsl.Settings) (config, error) {
-	c, given := config{Fixed: map[string]float64{}}, settings.Map("parameters")
+func configOf(given *dsl.Settings, owner string, properties []string) (config, error) {
+	c := config{Fixed: map[string]float64{}}
 	var errs []error
 	for _, name := range given.Names() {
 		least := 0.0
@@ -54,9 +54,9 @@ func configOf(settings *dsl.Settings) (config, error) {
 			c.Bounds, least = append(c.Bounds, plugins.Bound{Name: name, Low: value.Low, High: value.High}), value.Low
 		}
 		if !slices.Contains(properties, name) {
-			errs = append(errs, dsl.NoSuch("parameters", typeName, "parameter", name, properties))
+			errs = append(errs, dsl.NoSuch("parameters", owner, "parameter", name, properties))
 		} else if least <= 0 {
-			errs = append(errs, &dsl.Error{Setting: "parameters", Name: name, Message: name + " must be a number or unknown(low, high), above zero. Values for each reach come with the data"})
+			errs = append(errs, &dsl.Error{Setting: "parameters", Name: name, Message: name + " must be a number or unknown(low, high), above zero. Values that vary from place to place come from a dataset"})
 		}
 	}
 	return c, errors.Join(errs...)
@@ -64,7 +64,7 @@ func configOf(settings *dsl.Settings) (config, error) {
 
 // Describe implements plugins.Type.
 func (MuskingumCunge) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
-	c, err := configOf(request.Settings)
+	c, err := configOf(request.Settings.Map("parameters"), typeName, properties)
 	network := request.Dataset(request.Settings.Ref("downstream"))
 	if links := network.Variables[0]; len(links.Dims) != 1 || network.Variable(links.Dims[0]) == nil {
 		err = errors.Join(err, dsl.Errorf("downstream", "%s must lie along one dimension whose coordinate names the reaches. For a table, give that column as its index", links.Name))
@@ -74,7 +74,7 @@ func (MuskingumCunge) Describe(request plugins.DescribeRequest) (*plugins.Descri
 
 // New implements plugins.ModelType.
 func (MuskingumCunge) New(_ context.Context, settings *dsl.Settings, host plugins.Host) (plugins.Model, error) {
-	c, err := configOf(settings)
+	c, err := configOf(settings.Map("parameters"), typeName, properties)
 	if err != nil {
 		return nil, err
 	}
@@ -118,14 +118,19 @@ func (m *model) Signature() *plugins.Signature {
 }
 
 func (m *model) Parameters(context.Context) (*plugins.Dataset, error) {
+	return m.parameters(m.fitted), nil
+}
+
+// parameters are those that have been fitted, and the middles of the others' bounds.
+func (c config) parameters(fitted []*plugins.Variable) *plugins.Dataset {
 	parameters := plugins.NewDataset()
-	for _, bound := range m.Bounds {
+	for _, bound := range c.Bounds {
 		parameters.Set(plugins.NewScalar(bound.Name, math.Sqrt(bound.Low*bound.High)))
 	}
-	for _, v := range m.fitted {
+	for _, v := range fitted {
 		parameters.Set(v)
 	}
-	return parameters, nil
+	return parameters
 }
 
 func (m *model) SetParameters(_ context.Context, parameters *plugins.Dataset) error {

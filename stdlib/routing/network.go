@@ -36,15 +36,24 @@ type river struct {
 // piece is one segment of a reach, counted from its head.
 type piece struct{ lane, index int }
 
-func (m *model) newRiver(ctx context.Context, inputs *plugins.Dataset) (*river, error) {
+// datedSteps lays data out, and gives the seconds in its first step.
+func datedSteps(inputs *plugins.Dataset) (*sequence.Layout, float64, error) {
 	layout, err := sequence.NewLayout(inputs)
+	if err != nil {
+		return nil, 0, err
+	}
+	if !layout.Time.IsDate() || layout.Steps < 2 {
+		return nil, 0, dsl.Errorf("data", "routing needs the length of a step, so %s must hold two dates or more", layout.Time.Name)
+	}
+	return layout, layout.Time.Values[1] - layout.Time.Values[0], nil
+}
+
+func (m *model) newRiver(ctx context.Context, inputs *plugins.Dataset) (*river, error) {
+	layout, seconds, err := datedSteps(inputs)
 	if err != nil {
 		return nil, err
 	}
-	if !layout.Time.IsDate() || layout.Steps < 2 {
-		return nil, dsl.Errorf("data", "routing needs the length of a step, so %s must hold two dates or more", layout.Time.Name)
-	}
-	r := &river{Layout: layout, seconds: layout.Time.Values[1] - layout.Time.Values[0], entered: map[piece][2][]float64{}}
+	r := &river{Layout: layout, seconds: seconds, entered: map[piece][2][]float64{}}
 	if r.sources, err = m.Parameters(ctx); err != nil {
 		return nil, err
 	}

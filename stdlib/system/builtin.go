@@ -37,6 +37,12 @@ func builtIns() []builtIn {
 		{name: "hbv", doc: "HBV in its differentiable form, a daily model of snow, soil, groundwater and routing."},
 		{name: "exp_hydro", doc: "EXP-HYDRO with smooth thresholds, a daily model of snow and one soil store."},
 		{name: "xinanjiang", doc: "Xinanjiang, a daily model of saturation-excess runoff in three components."},
+		{name: "vic", doc: "VIC in water-balance mode, with vegetation tiles and elevation bands, and a simple degree-day snowpack in place of its own.", variables: []dsl.Attribute{
+			{Name: "tiles", Type: dsl.Integer, Min: new(1.0), Max: new(24.0), Doc: "The length of the data's dimension `tile`. By default 1."},
+			{Name: "bands", Type: dsl.Integer, Min: new(1.0), Max: new(24.0), Doc: "The length of the data's dimension `band`. By default 1, at the cell's `elevation`."},
+			{Name: "step", Type: dsl.Number, Min: new(1.0 / 1440), Max: new(1.0), Doc: "The length of the data's steps, in days. By default 1."},
+			{Name: "restartable", Type: dsl.Bool, Doc: "Whether the outputs include the stores of every tile in every band, from which a run can go on."},
+		}},
 		{name: "oudin", doc: "Potential evaporation from temperature and latitude, by Oudin's formula."},
 		{name: "hamon", doc: "Potential evaporation from temperature and the length of the day, by Hamon's formula."},
 		{name: "hargreaves", doc: "Potential evaporation from the daily extremes of temperature, by Hargreaves' formula."},
@@ -63,9 +69,9 @@ func Source(name string) ([]byte, error) {
 // Schema implements plugins.Type.
 func (b builtIn) Schema() *dsl.Schema {
 	return &dsl.Schema{Kind: "model", Type: b.name, Doc: b.doc + " `thalweg model " + b.name + "` prints its names and equations.", Attributes: append([]dsl.Attribute{
-		{Name: "parameters", Type: dsl.MapOf(dsl.Symbolic), Doc: "A number fixes a parameter, and `unknown(low, high)` gives it other bounds."},
+		{Name: "parameters", Type: dsl.MapOf(dsl.Symbolic), Doc: "A number fixes a parameter, and `unknown(low, high)` gives it other bounds. An input that is named here becomes a parameter."},
 		{Name: "states", Type: dsl.MapOf(dsl.Symbolic), Doc: "Other first values for its states."},
-		{Name: "inputs", Type: dsl.MapOf(dsl.Expression), Doc: "Inputs that are a number, or an expression of other variables in the data, instead of the variable of their name."},
+		{Name: "inputs", Type: dsl.MapOf(dsl.Expression), Doc: "Inputs that are a number, or an expression of other variables in the data, instead of the variable of their name. A parameter that is named here is read from the data."},
 		outputsSetting, componentsSetting,
 	}, b.variables...)}
 }
@@ -93,7 +99,11 @@ func (b builtIn) expand(given *dsl.Settings) (*dsl.Settings, error) {
 	for _, setting := range []string{"parameters", "states"} {
 		own := system.Map(setting)
 		for _, name := range given.Map(setting).Names() {
-			if own.Has(name) {
+			inputs := system.Texts("inputs")
+			if at := slices.Index(inputs, name); at >= 0 && setting == "parameters" {
+				system.Set("inputs", dsl.Items(slices.Delete(inputs, at, at+1)))
+				own.Set(name, given.Map(setting).Value(name))
+			} else if own.Has(name) {
 				own.Set(name, given.Map(setting).Value(name))
 			} else {
 				errs = append(errs, dsl.NoSuch(setting, b.name, setting[:len(setting)-1], name, own.Names()))
@@ -115,9 +125,17 @@ func (b builtIn) rewire(system, wired *dsl.Settings) error {
 	var errs []error
 	for _, name := range wired.Names() {
 		formula := wired.Expr(name)
-		if !slices.Contains(own, name) {
+		if system.Map("parameters").Has(name) {
+			system.Set("parameters", without(system.Map("parameters"), name))
+		} else if !slices.Contains(own, name) {
 			errs = append(errs, dsl.NoSuch("inputs", b.name, "input", name, own))
 			continue
+		}
+		if formula == sym.Var(name) {
+			inputs = append(inputs, name)
+			continue
+		} else if formula.Op() != sym.OpConst && system.Map("dims").Has(name) {
+			errs = append(errs, &dsl.Error{Setting: "inputs", Name: name, Message: name + ` is read entry by entry, so only a number can replace it. Make the variable in a data "derive" block instead`})
 		}
 		if !system.Has("terms") {
 			system.Set("terms", dsl.NewSettings())

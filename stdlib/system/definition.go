@@ -67,10 +67,8 @@ func (l *lag) slots() (names []string) {
 
 // define checks a system's settings. Beside an error it still gives enough for a signature.
 func define(settings *dsl.Settings) (*definition, error) {
-	d := &definition{settings: dsl.NewSettings(), declared: map[string]string{}, formulas: map[string]sym.Expr{}, initial: map[string]sym.Expr{}}
-	for _, name := range settings.Names() {
-		d.settings.Set(name, settings.Value(name))
-	}
+	d := &definition{settings: without(settings), declared: map[string]string{}, formulas: map[string]sym.Expr{}, initial: map[string]sym.Expr{}}
+	d.spreadInputs()
 	for _, setting := range []string{"parameters", "states", "terms", "fluxes", "next", "rates"} {
 		d.flatten(setting)
 	}
@@ -392,7 +390,7 @@ func (d *definition) chooseOutputs() {
 func (d *definition) checkUnits() {
 	given := d.settings.Map("units")
 	for _, name := range given.Names() {
-		if d.declared[name] == "" && d.declared[dsl.Component(name, 0)] == "" && (name != balanceName || !d.balanced()) {
+		if d.declared[name] == "" && d.declared[dsl.Component(name, 0)] == "" && d.declared[dsl.Component(dsl.Component(name, 0), 0)] == "" && (name != balanceName || !d.balanced()) {
 			d.errs = append(d.errs, dsl.NoSuch("units", "the system", "input, parameter, state or flux", name, slices.Sorted(maps.Keys(d.declared))))
 		} else if err := units.Check(given.Text(name)); err != nil {
 			d.fail("units", given.Text(name), "%v", err)

@@ -38,6 +38,8 @@ func (Type) Schema() *dsl.Schema {
 			"A list declares NAME[0], NAME[1] and so on.",
 		Attributes: []dsl.Attribute{
 			{Name: "inputs", Type: dsl.ListOf(dsl.String), Doc: "The variables that it reads from the data."},
+			{Name: "dims", Type: dsl.MapOf(dsl.ListOf(dsl.String)), Doc: "Inputs that are read as lists, with the dimensions that index them: `{ area = [\"band\"] }` gives area[0], area[1] and so on."},
+			{Name: "sizes", Type: dsl.MapOf(dsl.Integer), Doc: "The length of each of those dimensions."},
 			{Name: "parameters", Type: dsl.MapOf(dsl.Symbolic), Ordered: true, Doc: "Each is a number, an expression, or `unknown(low, high)` for one that is to be fitted."},
 			{Name: "states", Type: dsl.MapOf(dsl.Symbolic), Ordered: true,
 				Doc: "Each store's first value: a number, an expression of the parameters and the first inputs, or `unknown(low, high)`, which is fitted as the parameter `initial_NAME`."},
