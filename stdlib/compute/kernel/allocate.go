@@ -28,7 +28,7 @@ type allocator struct {
 func newAllocator(g *generator, streams []stream, body []instruction) *allocator {
 	a := &allocator{generator: g, streams: streams, body: body, pending: make([][]int, len(body)),
 		register: slices.Repeat([]int{none}, len(body)), slot: slices.Repeat([]int{none}, len(body)),
-		holder: slices.Repeat([]value{none}, int(g.temporary()))}
+		holder: slices.Repeat([]value{none}, g.registers()-1)}
 	for at := range body {
 		for _, arg := range body[at].operands() {
 			a.pending[arg] = append(a.pending[arg], at)
@@ -58,14 +58,15 @@ func (a *allocator) emit() {
 		freed := a.retire(in)
 		switch in.op {
 		case opStore:
-			a.store(a.place(in.ref).indexed(rax), args[0])
+			a.store(a.place(in.ref).indexed(innerCounter), args[0])
 		case opAccumulate:
-			total := a.place(in.ref)
-			a.binary(opAdd, a.temporary(), args[0], total)
-			a.store(total, a.temporary())
+			a.accumulate(a.place(in.ref), args[0])
 		case opLoad:
 			a.fetch(v, a.take(v, at, nil))
 		default:
+			if fused := in.arity == 3; fused && a.habits().fusesIntoAddend && freed != int(args[2]) {
+				freed = none
+			}
 			if freed != none { // overwriting an operand spares a fused instruction its move
 				a.holder[freed], a.register[v] = v, freed
 			} else {
@@ -94,7 +95,13 @@ func (a *allocator) retire(in *instruction) (freed int) {
 
 // take finds a register for v, other than the busy ones.
 func (a *allocator) take(v value, now int, busy []vector) vector {
-	chosen := slices.IndexFunc(a.holder, func(held value) bool { return held == none || len(a.pending[held]) == 0 })
+	chosen := none
+	for r, held := range a.holder {
+		if (held == none || len(a.pending[held]) == 0) && !slices.Contains(busy, vector(r)) {
+			chosen = r
+			break
+		}
+	}
 	if chosen == none {
 		chosen = a.evict(now, busy)
 	}
@@ -106,11 +113,14 @@ func (a *allocator) evict(now int, busy []vector) int {
 	const spillPenalty = 1 << 20
 	chosen, best := none, none
 	for r, held := range a.holder {
+		if slices.Contains(busy, vector(r)) {
+			continue
+		}
 		score := a.pending[held][0] - now
 		if score > 0 && (a.reloadable(held) || a.slot[held] != none) {
 			score += spillPenalty
 		}
-		if score > best && !slices.Contains(busy, vector(r)) {
+		if score > best {
 			chosen, best = r, score
 		}
 	}
@@ -140,7 +150,7 @@ func (a *allocator) fetch(v value, into vector) {
 	case in.ref.Broadcast:
 		a.broadcast(into, a.place(in.ref))
 	default:
-		a.load(into, a.place(in.ref).indexed(rax))
+		a.load(into, a.place(in.ref).indexed(innerCounter))
 	}
 }
 
@@ -153,14 +163,14 @@ func (a *allocator) place(ref Ref) operand {
 	i, bytes := slices.Index(a.streams, stream{ref.Base, ref.RowStride}), ref.Offset*a.size
 	switch {
 	case i < 0:
-		a.pointAtRow(farRegister, ref.Base, rcx, ref.RowStride*a.size)
+		a.pointAtRow(farAddress, ref.Base, rowCounter, ref.RowStride*a.size)
 		for ; bytes > math.MaxInt32; bytes -= math.MaxInt32 {
-			a.advance(farRegister, math.MaxInt32)
+			a.advance(farAddress, math.MaxInt32)
 		}
-		return memory(farRegister, bytes)
+		return memory(farAddress, bytes)
 	case bytes > math.MaxInt32:
-		a.sum(farRegister, cursorRegisters[i], bytes)
-		return memory(farRegister, 0)
+		a.sum(farAddress, cursor(i), bytes)
+		return memory(farAddress, 0)
 	}
-	return memory(cursorRegisters[i], bytes)
+	return memory(cursor(i), bytes)
 }

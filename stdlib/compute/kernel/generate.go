@@ -8,7 +8,8 @@ import (
 
 // generator turns steps into one function of machine code.
 type generator struct {
-	x86
+	machine
+	*listing
 	size       int // of an element, in bytes
 	constants  []uint64
 	constantAt map[uint64]int
@@ -16,7 +17,13 @@ type generator struct {
 }
 
 func newGenerator(backend Backend, size int) *generator {
-	return &generator{x86: x86{evex: backend == AVX512, double: size == 8}, size: size, constantAt: map[uint64]int{}}
+	g := &generator{listing: &listing{}, size: size, constantAt: map[uint64]int{}}
+	if backend == NEON {
+		g.machine = &neon{listing: g.listing, double: size == 8}
+	} else {
+		g.machine = &x86{listing: g.listing, evex: backend == AVX512, double: size == 8}
+	}
+	return g
 }
 
 func (g *generator) lanes() int { return g.vectorBytes() / g.size }
@@ -47,10 +54,7 @@ func (g *generator) program(steps []Step) (err error) {
 // stream is the matrices that one address register can walk through together.
 type stream struct{ base, rowStride int }
 
-var cursorRegisters = []general{rdx, rbx, rsi, r8, r9, r10, r11, r12, r13}
-
-// farRegister holds an address that is too far from its cursor for a displacement.
-const farRegister = r15
+func cursor(i int) general { return firstCursor + general(i) }
 
 // spillsTolerated is the fewest instructions for each spill at which working on more vectors at once still pays.
 const spillsTolerated = 8
@@ -58,16 +62,16 @@ const spillsTolerated = 8
 // elementwise emits a Map. It works on as many vectors at once as the registers
 // hold, since one vector's chain of dependent instructions would leave the processor waiting.
 func (g *generator) elementwise(m Map) {
-	body := lower(m, g.double)
+	body := lower(m, g.size == 8, g.habits())
 	streams := []stream{{constantBase, 0}, {spillBase, 0}}
 	for _, in := range body {
 		if s := (stream{in.ref.Base, in.ref.RowStride}); in.touchesMemory() && !slices.Contains(streams, s) {
 			streams = append(streams, s)
 		}
 	}
-	streams = streams[:min(len(streams), len(cursorRegisters))] // the rest work their addresses out each time
+	streams = streams[:min(len(streams), g.cursors())] // the rest work their addresses out each time
 	for i, s := range streams {
-		g.point(cursorRegisters[i], s.base, 0)
+		g.point(cursor(i), s.base, 0)
 	}
 	vectors, start := m.Cols/g.lanes(), len(g.code)
 	for _, copies := range []int{4, 2, 1} {
@@ -76,10 +80,10 @@ func (g *generator) elementwise(m Map) {
 		}
 		a := newAllocator(g, streams, interleave(body, copies, g.lanes()))
 		g.code = g.code[:start]
-		g.loop(rcx, m.Rows, 1, func() {
-			g.loop(rax, vectors/copies, copies*g.vectorBytes(), a.emit)
+		g.loop(rowCounter, m.Rows, 1, func() {
+			g.loop(innerCounter, vectors/copies, copies*g.vectorBytes(), a.emit)
 			for i, s := range streams {
-				g.advance(cursorRegisters[i], s.rowStride*g.size)
+				g.advance(cursor(i), s.rowStride*g.size)
 			}
 		})
 		if a.spills*spillsTolerated <= len(a.body) || copies == 1 {
@@ -141,7 +145,7 @@ func (g *generator) blocks(counter general, rows, most int, body func(height int
 
 // product keeps a block of C in registers, and adds to it one column of A times one row of B at a time.
 func (g *generator) product(p Product) {
-	const a, b, c = rdx, rbx, rsi
+	const a, b, c, panelCounter = firstCursor, firstCursor + 1, firstCursor + 2, firstCursor + 3
 	vectors, width := p.N/g.lanes(), g.registers()/8
 	for vectors%width != 0 {
 		width--
@@ -149,9 +153,9 @@ func (g *generator) product(p Product) {
 	bytes, rowOfA, colOfA, rowOfB, rowOfC := g.vectorBytes(), p.A.RowStride*g.size, p.AColStride*g.size, p.B.RowStride*g.size, p.C.RowStride*g.size
 	g.point(b, p.B.Base, p.B.Offset*g.size)
 	g.point(c, p.C.Base, p.C.Offset*g.size)
-	g.loop(r8, vectors/width, 1, func() {
+	g.loop(panelCounter, vectors/width, 1, func() {
 		g.point(a, p.A.Base, p.A.Offset*g.size)
-		g.blocks(rcx, p.M, min(12, (g.registers()-width-1)/width), func(height int) {
+		g.blocks(rowCounter, p.M, min(12, (g.registers()-width-1)/width), func(height int) {
 			sum := func(i, j int) vector { return vector(width + 1 + i*width + j) }
 			factor := vector(width)
 			for k := range height * width {
@@ -161,14 +165,14 @@ func (g *generator) product(p Product) {
 					g.zero(sum(0, k))
 				}
 			}
-			g.loop(rax, p.K, 1, func() {
+			g.loop(innerCounter, p.K, 1, func() {
 				for j := range width {
 					g.load(vector(j), memory(b, j*bytes))
 				}
 				for i := range height {
-					g.broadcast(factor, memory(a, i*rowOfA))
+					g.loadFactor(factor, memory(a, i*rowOfA))
 					for j := range width {
-						g.fused(opMulAdd, sum(i, j), factor, vector(j), sum(i, j))
+						g.addScaled(sum(i, j), factor, vector(j))
 					}
 				}
 				g.advance(a, colOfA)
@@ -191,7 +195,7 @@ const outerCols = 4
 
 // outer takes a block of dot products at once, each spread over the lanes of a register, and then folds the lanes.
 func (g *generator) outer(o Outer) error {
-	const a, b, c = rdx, rbx, rsi
+	const a, b, c, panelCounter = firstCursor, firstCursor + 1, firstCursor + 2, firstCursor + 3
 	for i := range o.A {
 		if o.A[i].Base != o.A[0].Base || o.A[i].RowStride != o.A[0].RowStride || o.B[i].Base != o.B[0].Base || o.B[i].RowStride != o.B[0].RowStride {
 			return errors.New("the terms of an outer product differ in base or stride")
@@ -200,22 +204,22 @@ func (g *generator) outer(o Outer) error {
 	rowOfA, rowOfB, rowOfC := o.A[0].RowStride*g.size, o.B[0].RowStride*g.size, o.C.RowStride*g.size
 	g.point(a, o.A[0].Base, 0)
 	g.point(c, o.C.Base, o.C.Offset*g.size)
-	g.blocks(rcx, o.M, (g.registers()-1)/(outerCols+1), func(height int) {
+	g.blocks(rowCounter, o.M, (g.registers()-1)/(outerCols+1), func(height int) {
 		right := vector(height) // the registers below it hold the left factors
 		sum := func(i, j int) vector { return vector(height + 1 + i*outerCols + j) }
 		block := func(cols int) {
 			for k := range height * outerCols {
 				g.zero(sum(0, k))
 			}
-			g.loop(rax, o.K/g.lanes(), g.vectorBytes(), func() {
+			g.loop(innerCounter, o.K/g.lanes(), g.vectorBytes(), func() {
 				for term := range o.A {
 					for i := range height {
-						g.load(vector(i), memory(a, o.A[term].Offset*g.size+i*rowOfA).indexed(rax))
+						g.load(vector(i), memory(a, o.A[term].Offset*g.size+i*rowOfA).indexed(innerCounter))
 					}
 					for j := range cols {
-						g.load(right, memory(b, o.B[term].Offset*g.size+j*rowOfB).indexed(rax))
+						g.load(right, memory(b, o.B[term].Offset*g.size+j*rowOfB).indexed(innerCounter))
 						for i := range height {
-							g.fused(opMulAdd, sum(i, j), vector(i), right, sum(i, j))
+							g.primitive(opMulAdd, 0, sum(i, j), []vector{vector(i), right, sum(i, j)})
 						}
 					}
 				}
@@ -227,7 +231,7 @@ func (g *generator) outer(o Outer) error {
 			g.advance(c, cols*g.size)
 		}
 		g.point(b, o.B[0].Base, 0)
-		g.loop(r8, o.N/outerCols, 1, func() { block(outerCols) })
+		g.loop(panelCounter, o.N/outerCols, 1, func() { block(outerCols) })
 		if o.N%outerCols != 0 {
 			block(o.N % outerCols)
 		}
@@ -235,16 +239,4 @@ func (g *generator) outer(o Outer) error {
 		g.advance(c, height*rowOfC-o.N*g.size)
 	})
 	return nil
-}
-
-// foldRow adds the totals of four consecutive registers to four consecutive elements.
-func (g *generator) foldRow(to operand, first, scratch vector) {
-	g.pairSums(first, first+1, scratch, g.double)
-	g.pairSums(first+2, first+3, scratch, g.double)
-	if g.double {
-		g.addQuarters(memory(to.base, to.displacement+16), first+2, scratch)
-	} else {
-		g.pairSums(first, first+2, scratch, true)
-	}
-	g.addQuarters(to, first, scratch)
 }

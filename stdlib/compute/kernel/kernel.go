@@ -2,47 +2,13 @@ package kernel
 
 import (
 	"fmt"
-	"os"
 	"runtime"
-	"slices"
 	"sync"
 	"unsafe"
 )
 
 // Float is a precision.
 type Float interface{ float32 | float64 }
-
-// Backend is a way of running kernels.
-type Backend string
-
-// The back ends.
-const (
-	AVX512      Backend = "avx512"
-	AVX2        Backend = "avx2"
-	Interpreter Backend = "interpreter"
-)
-
-// Available lists the back ends that work on this machine, the fastest first.
-var Available = sync.OnceValue(func() []Backend {
-	native := nativeBackends()
-	if len(native) > 0 {
-		// Some systems forbid executable memory.
-		probe, err := mapExecutable([]byte{0})
-		if err != nil {
-			return []Backend{Interpreter}
-		}
-		unmapExecutable(probe)
-	}
-	return append(native, Interpreter)
-})
-
-// Default is the fastest available back end, or the one that THALWEG_BACKEND names if that is available.
-var Default = sync.OnceValue(func() Backend {
-	if wanted := Backend(os.Getenv("THALWEG_BACKEND")); slices.Contains(Available(), wanted) {
-		return wanted
-	}
-	return Available()[0]
-})
 
 // Options say how to compile.
 type Options struct {

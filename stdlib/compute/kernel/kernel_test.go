@@ -274,3 +274,57 @@ func testEstimates[T Float](t *testing.T, backend Backend) {
 		}
 	}
 }
+
+func TestSubnormalsAreFlushedOnlyIfAsked(t *testing.T) {
+	x := sym.Var("x")
+	for _, backend := range Available()[:len(Available())-1] {
+		for flush, want := range map[bool]float64{false: 0x1p-1040, true: 0} {
+			k, err := Compile[float64](Options{backend, flush}, Map{Rows: 1, Cols: Pad, Loads: map[sym.Expr]Ref{x: {}}, Stores: []Store{{Value: sym.Square(x)}}})
+			if err != nil {
+				t.Fatal(err)
+			}
+			values := slices.Repeat([]float64{0x1p-520}, Pad)
+			if k.Run(values); values[0] != want {
+				t.Errorf("%s, flushing %v: got %v, want %v", backend, flush, values[0], want)
+			}
+		}
+	}
+}
+
+func TestStridesOfEverySize(t *testing.T) {
+	eachBackend(t, testStrides[float32], testStrides[float64])
+}
+
+// testStrides passes the limits of each form of displacement, with more streams than any machine has cursors.
+func testStrides[T Float](t *testing.T, backend Backend) {
+	rng := rand.New(rand.NewPCG(4, 4))
+	for _, stride := range []int{64, 1021, 4099, 8192, 16385, 70001} {
+		const rows, cols = 5, 2 * Pad
+		step, total := Map{Rows: rows, Cols: cols, Loads: map[sym.Expr]Ref{}}, sym.Zero
+		for i := range 20 {
+			v := sym.Var(fmt.Sprint("v", i))
+			step.Loads[v], total = Ref{Offset: rng.IntN(stride), RowStride: stride - i%16, Broadcast: i%5 == 0}, sym.Add(sym.Scale(0.5, total), v)
+		}
+		step.Stores = []Store{{Value: total, To: Ref{Base: 1, Offset: stride, RowStride: stride}}}
+		wide := Ref{Offset: stride - 7, RowStride: stride}
+		product := Product{M: rows, N: cols, K: rows, A: wide, AColStride: 3, B: wide, C: Ref{Base: 2, Offset: 1, RowStride: stride}}
+		outer := Outer{M: rows, N: rows, K: cols, A: []Ref{wide}, B: []Ref{wide}, C: Ref{Base: 3, Offset: stride, RowStride: stride}}
+		size := (rows + 1) * stride
+		bases := [][]T{random[T](rng, size), make([]T, size), make([]T, size), make([]T, size)}
+		got, want := run(t, backend, bases, step, product, outer), run(t, Interpreter, bases, step, product, outer)
+		for base := range bases {
+			agree(t, stride, got[base], want[base], 8*cols)
+		}
+	}
+}
+
+func TestLoopsOfOverAMegabyte(t *testing.T) {
+	x := sym.Var("x")
+	e := x
+	for range 4000 {
+		e = sym.Tanh(sym.Add(x, sym.Scale(0.5, e)))
+	}
+	step := Map{Rows: 2, Cols: 2 * Pad, Loads: map[sym.Expr]Ref{x: {RowStride: 2 * Pad}}, Stores: []Store{{Value: e, To: Ref{RowStride: 2 * Pad}}}}
+	bases := [][]float64{random[float64](rand.New(rand.NewPCG(5, 5)), 4*Pad)}
+	agree(t, "a chain", run(t, Default(), bases, step)[0], run(t, Interpreter, bases, step)[0], 50)
+}

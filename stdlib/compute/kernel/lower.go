@@ -20,7 +20,7 @@ const (
 	opMul
 	opDiv
 	opSqrt
-	opMin // gives its second operand if either is NaN, as does opMax
+	opMin // gives NaN if its second operand is, as does opMax; for the first, see habits
 	opMax
 	opAnd
 	opOr
@@ -57,6 +57,7 @@ func (in *instruction) operands() []value { return in.args[:in.arity] }
 // lowering turns a Map's expressions into primitives.
 type lowering struct {
 	Map
+	habits
 	double  bool
 	body    []instruction
 	known   map[instruction]value
@@ -65,8 +66,8 @@ type lowering struct {
 	stored  map[Ref]bool
 }
 
-func lower(m Map, double bool) []instruction {
-	l := &lowering{Map: m, double: double, known: map[instruction]value{}, lowered: map[sym.Expr]value{}, uses: map[sym.Expr]int{}, stored: map[Ref]bool{}}
+func lower(m Map, double bool, h habits) []instruction {
+	l := &lowering{Map: m, habits: h, double: double, known: map[instruction]value{}, lowered: map[sym.Expr]value{}, uses: map[sym.Expr]int{}, stored: map[Ref]bool{}}
 	order := sym.Order(m.loads, m.values()...)
 	for _, e := range order {
 		if !m.loads(e) {
@@ -172,7 +173,7 @@ func (l *lowering) compute(e sym.Expr) value {
 	}
 	if e.Op() == sym.OpWhere {
 		condition := e.Arg(0)
-		if condition.Op() == sym.OpLess && !l.loads(condition) {
+		if condition.Op() == sym.OpLess && !l.loads(condition) && !l.extremesPassNaN {
 			// Picking one of the two sides compared is just what these instructions do, NaNs included.
 			switch a, b := condition.Arg(0), condition.Arg(1); [2]sym.Expr(e.Args()[1:]) {
 			case [2]sym.Expr{a, b}:
@@ -242,7 +243,7 @@ func (l *lowering) extreme(op opcode, a, b value) value {
 	if l.body[b].op == opConstant {
 		a, b = b, a
 	}
-	if l.body[a].op == opConstant && a != l.number(math.NaN()) {
+	if l.extremesPassNaN || l.body[a].op == opConstant && a != l.number(math.NaN()) {
 		return l.op(op, a, b)
 	}
 	return l.op(opSelectEqual, a, a, l.op(op, a, b), a)

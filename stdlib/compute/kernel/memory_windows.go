@@ -6,6 +6,10 @@ import (
 	"golang.org/x/sys/windows"
 )
 
+var flushInstructionCache = windows.NewLazySystemDLL("kernel32.dll").NewProc("FlushInstructionCache")
+
+func mayGenerateCode() error { return nil }
+
 // mapExecutable copies code to memory that is never writable and executable at once.
 func mapExecutable(code []byte) ([]byte, error) {
 	address, err := windows.VirtualAlloc(0, uintptr(len(code)), windows.MEM_COMMIT|windows.MEM_RESERVE, windows.PAGE_READWRITE)
@@ -19,6 +23,7 @@ func mapExecutable(code []byte) ([]byte, error) {
 		unmapExecutable(memory)
 		return nil, err
 	}
+	flushInstructionCache.Call(uintptr(windows.CurrentProcess()), address, uintptr(len(code)))
 	return memory, nil
 }
 

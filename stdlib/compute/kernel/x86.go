@@ -4,55 +4,43 @@ import "encoding/binary"
 
 // x86 encodes the few dozen AVX2 and AVX-512 instructions that kernels need.
 type x86 struct {
-	code []byte
+	*listing
 	// evex selects AVX-512: 32 registers of 64 bytes, instead of 16 of 32.
 	evex   bool
 	double bool
 }
 
-// general is a general-purpose register.
-type general uint8
-
+// The general registers that are named here, by their numbers.
 const (
-	rax general = iota
-	rcx
-	rdx
-	rbx
-	noIndex // rsp, which cannot be an index
-	_
-	rsi
-	rdi
-	r8
-	r9
-	r10
-	r11
-	r12
-	r13
-	_
-	r15
+	rsp = 4 // which as an index means none
+	rdi = 7 // which holds the table of bases
 )
 
-// vector is a vector register.
-type vector uint8
+// x86Numbers are those of the general registers: rsp, rax, rcx and r15, and then the cursors rdx, rbx, rsi and r8 to r13.
+var x86Numbers = [...]byte{rsp, 0, 1, 15, 2, 3, 6, 8, 9, 10, 11, 12, 13}
 
-// operand is a vector register or a place in memory.
-type operand struct {
-	inMemory     bool
-	register     vector
-	base, index  general
-	displacement int
+// argument is a register or a place in memory, as an instruction names it.
+type argument struct {
+	inMemory              bool
+	register, base, index byte
+	displacement          int
 }
 
-func in(v vector) operand { return operand{register: v} }
+func in(v vector) argument { return argument{register: byte(v)} }
 
-func memory(base general, displacement int) operand {
-	return operand{inMemory: true, base: base, index: noIndex, displacement: displacement}
+func inGeneral(r general) argument { return argument{register: x86Numbers[r]} }
+
+func at(o operand) argument {
+	return argument{inMemory: true, base: x86Numbers[o.base], index: x86Numbers[o.index], displacement: o.displacement}
 }
 
-func (o operand) indexed(index general) operand {
-	o.index = index
-	return o
+func addressOfBase(base int) argument {
+	return argument{inMemory: true, base: rdi, index: rsp, displacement: 8 * base}
 }
+
+func (*x86) cursors() int { return len(x86Numbers) - int(firstCursor) }
+
+func (*x86) habits() habits { return habits{} }
 
 func (x *x86) vectorBytes() int {
 	if x.evex {
@@ -83,7 +71,7 @@ func bit(set bool, shift int) byte {
 }
 
 // encode emits one vector instruction: reg is ModRM's register, and second the one in the prefix.
-func (x *x86) encode(f form, reg, second vector, rm operand, immediate ...byte) {
+func (x *x86) encode(f form, reg, second vector, rm argument, immediate ...byte) {
 	if f.bytes == 0 {
 		f.bytes = x.vectorBytes()
 	}
@@ -107,19 +95,19 @@ func (x *x86) encode(f form, reg, second vector, rm operand, immediate ...byte) 
 }
 
 // modRM emits the operand bytes. A one-byte displacement counts in units of scale.
-func (x *x86) modRM(reg byte, rm operand, scale int) {
+func (x *x86) modRM(reg byte, rm argument, scale int) {
 	reg = reg & 7 << 3
 	if !rm.inMemory {
-		x.code = append(x.code, 0xc0|reg|byte(rm.register&7))
+		x.code = append(x.code, 0xc0|reg|rm.register&7)
 		return
 	}
 	units := rm.displacement / scale
 	short := rm.displacement%scale == 0 && units == int(int8(units))
 	mode := bit(short, 6) | bit(!short, 7)
-	if rm.index == noIndex && rm.base&7 != 4 {
-		x.code = append(x.code, mode|reg|byte(rm.base&7))
+	if rm.index == rsp && rm.base&7 != 4 {
+		x.code = append(x.code, mode|reg|rm.base&7)
 	} else {
-		x.code = append(x.code, mode|reg|4, byte(rm.index&7)<<3|byte(rm.base&7))
+		x.code = append(x.code, mode|reg|4, rm.index&7<<3|rm.base&7)
 	}
 	if short {
 		x.code = append(x.code, byte(units))
@@ -155,17 +143,17 @@ var (
 	predicates   = map[opcode]byte{opSelectEqual: 0x00, opSelectLess: 0x11, opSelectLessEq: 0x12}
 )
 
-func (x *x86) load(to vector, from operand) { x.encode(loadForm, to, 0, from) }
+func (x *x86) load(to vector, from operand) { x.encode(loadForm, to, 0, at(from)) }
 
-func (x *x86) store(to operand, from vector) { x.encode(storeForm, from, 0, to) }
+func (x *x86) store(to operand, from vector) { x.encode(storeForm, from, 0, at(to)) }
 
 func (x *x86) broadcast(to vector, from operand) {
 	f := x.paired(2, 0x18)
 	f.accessBytes = 4 << bit(x.double, 0)
-	x.encode(f, to, 0, from)
+	x.encode(f, to, 0, at(from))
 }
 
-func (x *x86) binary(op opcode, to, a vector, b operand) {
+func (x *x86) binary(op opcode, to, a vector, b argument) {
 	x.encode(x.packed(packedOpcodes[op]), to, a, b)
 }
 
@@ -183,7 +171,7 @@ func (x *x86) fused(op opcode, to, a, b, c vector) {
 		return
 	}
 	if to != c {
-		x.load(to, in(c))
+		x.encode(loadForm, to, 0, in(c))
 	}
 	x.encode(f, to, a, in(b))
 }
@@ -191,7 +179,15 @@ func (x *x86) fused(op opcode, to, a, b, c vector) {
 // temporary is the register that AVX2 needs for a mask, and that allocation therefore leaves alone.
 func (x *x86) temporary() vector { return vector(x.registers() - 1) }
 
-// primitive emits an instruction whose operands are all in registers.
+func (x *x86) accumulate(to operand, v vector) {
+	x.binary(opAdd, x.temporary(), v, at(to))
+	x.store(to, x.temporary())
+}
+
+func (x *x86) loadFactor(to vector, from operand) { x.broadcast(to, from) }
+
+func (x *x86) addScaled(sum, factor, v vector) { x.fused(opMulAdd, sum, factor, v, sum) }
+
 func (x *x86) primitive(op opcode, bits uint64, to vector, args []vector) {
 	switch op {
 	case opSqrt:
@@ -215,6 +211,17 @@ func (x *x86) primitive(op opcode, bits uint64, to vector, args []vector) {
 	}
 }
 
+func (x *x86) foldRow(to operand, first, scratch vector) {
+	x.pairSums(first, first+1, scratch, x.double)
+	x.pairSums(first+2, first+3, scratch, x.double)
+	if x.double {
+		x.addQuarters(memory(to.base, to.displacement+16), first+2, scratch)
+	} else {
+		x.pairSums(first, first+2, scratch, true)
+	}
+	x.addQuarters(to, first, scratch)
+}
+
 // pairSums adds neighbouring elements of a and of b, and interleaves the sums in a.
 // With quadwords set, each element is 8 bytes whatever the precision.
 func (x *x86) pairSums(a, b, scratch vector, quadwords bool) {
@@ -234,18 +241,18 @@ func (x *x86) addQuarters(to operand, v, scratch vector) {
 	}
 	x.encode(form{table: 3, opcode: 0x19, prefix: 1, bytes: 32}, v, 0, in(scratch), 1)
 	x.encode(add.sized(16), v, v, in(scratch))
-	x.encode(add.sized(16), v, v, to)
-	x.encode(storeForm.sized(16), v, 0, to)
+	x.encode(add.sized(16), v, v, at(to))
+	x.encode(storeForm.sized(16), v, 0, at(to))
 }
 
 // integer emits a 64-bit instruction on general registers.
-func (x *x86) integer(opcode byte, reg general, rm operand) {
+func (x *x86) integer(opcode, reg byte, rm argument) {
 	x.code = append(x.code, 0x48|bit(reg&8 != 0, 2)|bit(rm.base&8 != 0 || rm.register&8 != 0, 0), opcode)
-	x.modRM(byte(reg), rm, 1)
+	x.modRM(reg, rm, 1)
 }
 
-func (x *x86) immediate(opcode byte, extension, r general, n int) {
-	x.integer(opcode, extension, in(vector(r)))
+func (x *x86) immediate(opcode, extension byte, r general, n int) {
+	x.integer(opcode, extension, inGeneral(r))
 	x.int32(n)
 }
 
@@ -257,25 +264,21 @@ func (x *x86) advance(r general, bytes int) {
 	}
 }
 
-// sum sets r to another register plus a number of any size.
 func (x *x86) sum(r, other general, n int) {
-	x.code = binary.LittleEndian.AppendUint64(append(x.code, 0x48|bit(r&8 != 0, 0), 0xb8|byte(r&7)), uint64(n))
-	x.integer(0x03, r, in(vector(other)))
+	x.code = binary.LittleEndian.AppendUint64(append(x.code, 0x48|bit(x86Numbers[r]&8 != 0, 0), 0xb8|x86Numbers[r]&7), uint64(n))
+	x.integer(0x03, x86Numbers[r], inGeneral(other))
 }
 
-// pointAtRow loads r with the address of one of the kernel's bases, plus a counter times a stride.
 func (x *x86) pointAtRow(r general, base int, counter general, stride int) {
-	x.immediate(0x69, r, counter, stride) // imul
-	x.integer(0x03, r, memory(rdi, 8*base))
+	x.immediate(0x69, x86Numbers[r], counter, stride) // imul
+	x.integer(0x03, x86Numbers[r], addressOfBase(base))
 }
 
-// point loads r with the address of one of the kernel's bases, plus an offset.
 func (x *x86) point(r general, base, bytes int) {
-	x.integer(0x8b, r, memory(rdi, 8*base))
+	x.integer(0x8b, x86Numbers[r], addressOfBase(base))
 	x.advance(r, bytes)
 }
 
-// loop runs body count times, with counter going up from 0 by step.
 func (x *x86) loop(counter general, count, step int, body func()) {
 	if count == 0 {
 		return
