@@ -28,8 +28,8 @@ func (p *Plan) Reasons() map[string][]string {
 		return reasons
 	}
 	recalled := 0
-	for run := range p.Store.Runs(p.Name) {
-		if recalled++; recalled > runsRecalled || len(sought) == 0 {
+	for run, err := range p.Store.Runs(p.Name) {
+		if recalled++; err != nil || recalled > runsRecalled || len(sought) == 0 {
 			break
 		}
 		for _, stage := range run.Stages {

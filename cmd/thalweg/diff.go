@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +12,11 @@ import (
 )
 
 func describeRun(run *store.Run) string {
-	return run.ID + " of " + run.Finished.Format("2006-01-02 15:04:05 MST")
+	name := ""
+	if run.Name != "" {
+		name = " (" + run.Name + ")"
+	}
+	return run.ID + name + " of " + run.Finished.Format("2006-01-02 15:04:05 MST")
 }
 
 func (a *app) runs() *cobra.Command {
@@ -26,10 +29,13 @@ func (a *app) runs() *cobra.Command {
 				return err
 			}
 			err = errNotApplied(specPath(args))
-			for run := range results.Runs(name) {
+			for run, unread := range results.Runs(name) {
+				if unread != nil {
+					return unread
+				}
 				failed := len(slices.DeleteFunc(slices.Clone(run.Checks), func(check store.RunCheck) bool { return check.Passed }))
 				a.view().Item("run", fmt.Sprintf("%s: %d results, %d of %d checks failed", describeRun(run), len(run.Stages), failed, len(run.Checks)),
-					map[string]any{"id": run.ID, "finished": run.Finished, "results": len(run.Stages), "checks": run.Checks, "outputs": run.Outputs})
+					map[string]any{"id": run.ID, "name": run.Name, "finished": run.Finished, "results": len(run.Stages), "checks": run.Checks, "outputs": run.Outputs})
 				err = nil
 			}
 			return err
@@ -49,31 +55,42 @@ func (a *app) diff() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			var before, after *store.Run
-			for run := range results.Runs(name) {
-				if run.ID == strings.ToLower(from) || from == "" && after != nil {
-					before = run
-				}
-				if run.ID == strings.ToLower(to) || to == "" && after == nil {
-					after = run
-				}
-				if before != nil && after != nil {
-					return a.showDiff(results, before, after)
-				}
-			}
-			switch {
-			case after == nil && to == "":
+			after, err := chooseRun(results, name, to, nil)
+			if err != nil {
+				return err
+			} else if after == nil {
 				return errNotApplied(specPath(args))
-			case after == nil:
-				from = to
 			}
-			return fmt.Errorf("there is no run %s. `thalweg runs` lists them", cmp.Or(from, "before "+cmp.Or(to, "the last")))
+			before, err := chooseRun(results, name, from, after)
+			if err != nil {
+				return err
+			} else if before == nil {
+				return fmt.Errorf("there is no run before %s. `thalweg runs` lists them", cmp.Or(to, "the last"))
+			}
+			return a.showDiff(results, before, after)
 		},
 	}
 	flags.registerStore(cmd)
-	cmd.Flags().StringVar(&from, "from", "", "the `id` of the earlier run (default the one before --to)")
-	cmd.Flags().StringVar(&to, "to", "", "the `id` of the later run (default the last)")
+	cmd.Flags().StringVar(&from, "from", "", "the `id` or name of the earlier run (default the one before --to)")
+	cmd.Flags().StringVar(&to, "to", "", "the `id` or name of the later run (default the last)")
 	return cmd
+}
+
+// chooseRun gives the run of a name or id. Without one it gives the last, or the last before another, or nil.
+func chooseRun(results *store.Store, spec, nameOrID string, before *store.Run) (*store.Run, error) {
+	if nameOrID != "" {
+		run, err := results.FindRun(spec, nameOrID)
+		if run == nil && err == nil {
+			err = fmt.Errorf("there is no run %s. `thalweg runs` lists them", nameOrID)
+		}
+		return run, err
+	}
+	for run, err := range results.Runs(spec) {
+		if err != nil || before == nil || run.Finished.Before(before.Finished) {
+			return run, err
+		}
+	}
+	return nil, nil
 }
 
 func (a *app) showDiff(results *store.Store, before, after *store.Run) error {

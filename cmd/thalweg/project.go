@@ -23,6 +23,7 @@ import (
 type specFlags struct {
 	vars, varFiles   []string
 	store            string
+	readOnly         bool
 	targets, replace []string
 	// keepGoing and provider are set by commands, not flags. The latter replaces the usual type of the plugin block.
 	keepGoing bool
@@ -43,7 +44,8 @@ func (f *specFlags) register(cmd *cobra.Command) {
 }
 
 func (f *specFlags) registerStore(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.store, "store", "", "keep results in this `folder` (default $THALWEG_STORE, or .thalweg beside the spec)")
+	cmd.Flags().StringVar(&f.store, "store", "", "keep results in this `folder`, or at s3://BUCKET/PREFIX (default $THALWEG_STORE, or .thalweg beside the spec)")
+	cmd.Flags().BoolVar(&f.readOnly, "read-only", false, "use the results at s3://, but keep new ones on this machine")
 }
 
 func (f *specFlags) registerTargets(cmd *cobra.Command) {
@@ -81,6 +83,13 @@ func (f *specFlags) storeDir() string {
 	return cmp.Or(f.store, os.Getenv("THALWEG_STORE"))
 }
 
+func (f *specFlags) openStore(location string) (*store.Store, error) {
+	if f.readOnly {
+		return store.OpenReadOnly(location)
+	}
+	return store.Open(location)
+}
+
 // locate gives the spec's store, and the name that its runs are recorded under.
 func (f *specFlags) locate(spec string) (*store.Store, string, error) {
 	files, err := dsl.SourceFiles(spec)
@@ -100,7 +109,7 @@ func (f *specFlags) locate(spec string) (*store.Store, string, error) {
 	if len(files) == 1 { // a folder of one file is the same spec as that file
 		name = path.Join(name, filepath.Base(files[0]))
 	}
-	results, err := store.Open(dir)
+	results, err := f.openStore(dir)
 	return results, name, err
 }
 
@@ -139,6 +148,7 @@ func (a *app) projectOf(location string, flags *specFlags, withStore bool) (*run
 		if project.Store, project.Name, err = flags.locate(location); err != nil {
 			return nil, nil, err
 		}
+		project.Store.Prefetch(project.Name)
 	}
 	return project, diags, nil
 }
@@ -157,8 +167,8 @@ func (a *app) lastRun(location string, flags *specFlags) (*store.Store, *store.R
 	if err != nil {
 		return nil, nil, err
 	}
-	for run := range results.Runs(name) {
-		return results, run, nil
+	for run, err := range results.Runs(name) {
+		return results, run, err
 	}
 	return nil, nil, errNotApplied(location)
 }

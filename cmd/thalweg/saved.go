@@ -58,13 +58,13 @@ func (a *app) planFromFile(path string, given *specFlags) (*runtime.Plan, error)
 		return nil, fmt.Errorf("the saved plan %s has been edited or damaged. Plan again", path)
 	}
 	from := func(dir, path string) string {
-		if path == "" || filepath.IsAbs(path) {
+		if path == "" || filepath.IsAbs(path) || store.IsURL(path) {
 			return path
 		}
 		return filepath.Join(dir, path)
 	}
 	folder := from(filepath.Dir(path), saved.Folder)
-	flags := &specFlags{vars: saved.Vars, targets: saved.Targets, replace: saved.Replace,
+	flags := &specFlags{vars: saved.Vars, targets: saved.Targets, replace: saved.Replace, readOnly: given.readOnly,
 		store: cmp.Or(given.store, from(folder, saved.Store)), saved: &saved.Snapshot}
 	for _, file := range saved.VarFiles {
 		flags.varFiles = append(flags.varFiles, from(folder, file))

@@ -13,7 +13,7 @@ import (
 // storeOf opens a spec's store. One that is named needs no spec.
 func (f *specFlags) storeOf(args []string) (*store.Store, error) {
 	if dir := f.storeDir(); dir != "" && len(args) == 0 {
-		return store.Open(dir)
+		return f.openStore(dir)
 	}
 	results, _, err := f.locate(specPath(args))
 	return results, err

@@ -25,8 +25,8 @@ func must[T any](value T, err error) T {
 
 func latestResults(dir, spec string) (*store.Store, map[string]*store.Manifest) {
 	results, byAddress := must(store.Open(dir)), map[string]*store.Manifest{}
-	for run := range results.Runs(spec) {
-		for _, stage := range run.Stages {
+	for run, err := range results.Runs(spec) {
+		for _, stage := range must(run, err).Stages {
 			byAddress[stage.Address] = must(results.Manifest(stage.Key))
 		}
 		break

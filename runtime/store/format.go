@@ -23,11 +23,12 @@ func (s *Store) mark() error {
 	if ok, err := s.marked(); ok || err != nil {
 		return err
 	}
-	text, err := seal(map[string]int{"format": Format})
-	if err != nil {
-		return err
-	}
-	return writeFile(s.temporary(), s.path(marker), text, false)
+	return writeFile(s.temporary(), s.path(marker), markerText(), false)
+}
+
+func markerText() []byte {
+	text, _ := seal(map[string]int{"format": Format})
+	return text
 }
 
 // ending closes a record with the checksum of all that comes before.
@@ -54,18 +55,38 @@ func WriteRecord(path string, record any) error {
 // ReadRecord reads a sealed record. One that is absent or damaged is not ok, and no error.
 func ReadRecord(path string, record any) (ok bool, err error) {
 	text, err := os.ReadFile(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	} else if err != nil {
-		return false, err
+	if err != nil {
+		return false, butDamage(err)
 	}
+	if err := unseal(text, record); butDamage(err) != nil {
+		return false, fmt.Errorf("%s: %w", path, err)
+	} else if err != nil {
+		return false, nil
+	}
+	return true, nil
+}
+
+var errAltered = errors.New("it does not match its checksum")
+
+// butDamage passes on an error unless it says that something is absent or altered.
+func butDamage(err error) error {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, errAltered) {
+		return nil
+	}
+	return err
+}
+
+func unseal(text []byte, record any) error {
 	// This version's records start with their format, so the usual one is parsed only once.
 	var version struct{ Format int }
 	if !bytes.HasPrefix(text, recordStart) && json.Unmarshal(text, &version) == nil && version.Format > Format {
-		return false, fmt.Errorf("%s has store format %d, and this version reads up to %d: upgrade Thalweg", path, version.Format, Format)
+		return fmt.Errorf("it has store format %d, and this version reads up to %d: upgrade Thalweg", version.Format, Format)
 	}
 	body := text[:max(0, len(text)-endingSize)]
-	return bytes.Equal(text[len(body):], ending(body)) && json.Unmarshal(text, record) == nil, nil
+	if !bytes.Equal(text[len(body):], ending(body)) || json.Unmarshal(text, record) != nil {
+		return errAltered
+	}
+	return nil
 }
 
 var recordStart = fmt.Appendf(nil, `{"format":%d,`, Format)

@@ -126,3 +126,14 @@ func (w hashingWriter) Write(data []byte) (int, error) {
 	hashing.Go(func() { w.hash.Write(data) })
 	return w.out.Write(data)
 }
+
+// copyChecked copies content, and fails unless it has the SHA-256.
+func copyChecked(to io.Writer, from io.Reader, sum string) error {
+	hash := sha256.New()
+	if _, err := io.Copy(io.MultiWriter(to, hash), from); err != nil {
+		return err
+	} else if hex.EncodeToString(hash.Sum(nil)) != sum {
+		return errAltered
+	}
+	return nil
+}

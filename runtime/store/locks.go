@@ -11,7 +11,10 @@ import (
 	"github.com/gofrs/flock"
 )
 
-const retryEvery = 50 * time.Millisecond
+const (
+	retryEvery  = 50 * time.Millisecond
+	leavingTime = 200 * time.Millisecond
+)
 
 // Lock keeps other processes from computing the same key at the same time. It
 // only saves work, and it dies with the process. waiting is called if another holds it.
@@ -24,11 +27,17 @@ func (s *Store) Lock(ctx context.Context, key string, waiting func()) (unlock fu
 		waiting()
 		lock.TryLockContext(ctx, retryEvery)
 	}
+	unclaim := func() {}
+	if sh := s.shared; sh != nil && sh.lease != nil && !sh.behind.Load() && ctx.Err() == nil {
+		unclaim = sh.lease.claim(ctx, key, waiting)
+	}
 	if ctx.Err() != nil {
+		unclaim()
 		lock.Unlock()
 		return nil, ctx.Err()
 	}
 	return func() {
+		unclaim()
 		os.Remove(lock.Path())
 		lock.Unlock()
 	}, nil
@@ -40,17 +49,17 @@ func (s *Store) gate() *flock.Flock {
 }
 
 // await tries until it has a lock. It does not call waiting for a holder that is just leaving.
-func await(ctx context.Context, try func() (bool, error), waiting func()) error {
-	for tries := 0; ; tries++ {
+func await(ctx context.Context, pause time.Duration, waiting func(), try func() (bool, error)) error {
+	for tries := time.Duration(0); ; tries++ {
 		if held, err := try(); held || err != nil {
 			return err
-		} else if tries == 4 {
+		} else if tries == leavingTime/pause {
 			waiting()
 		}
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
-		case <-time.After(retryEvery):
+		case <-time.After(pause):
 		}
 	}
 }
@@ -61,12 +70,17 @@ func (s *Store) Use(ctx context.Context, waiting func()) (release func(), err er
 		return nil, err
 	}
 	gate := s.gate()
-	await(ctx, gate.TryRLock, waiting) // a file system without locks still serves an apply, and gc refuses it
-	if err := s.mark(); err != nil {
+	await(ctx, retryEvery, waiting, gate.TryRLock) // a file system without locks still serves an apply, and gc refuses it
+	leave := func() {}
+	if err = s.mark(); err == nil && s.shared != nil {
+		leave, err = s.shared.use(ctx, waiting)
+	}
+	if err != nil {
 		gate.Unlock()
 		return nil, err
 	}
 	return func() {
+		leave()
 		gate.Unlock()
 		if alone, _ := gate.TryLock(); alone {
 			for _, left := range s.leftovers() {
@@ -79,14 +93,17 @@ func (s *Store) Use(ctx context.Context, waiting func()) (release func(), err er
 
 // alone waits until no apply uses the store, and keeps them out until release.
 func (s *Store) alone(ctx context.Context, waiting func()) (release func(), err error) {
+	if s.shared != nil {
+		return s.shared.alone(ctx, waiting)
+	}
 	gate := s.gate()
-	if err := await(ctx, gate.TryLock, waiting); err != nil {
+	if err := await(ctx, retryEvery, waiting, gate.TryLock); err != nil {
 		return nil, fmt.Errorf("cannot lock %s, so an apply may be using it: %w", s.dir, err)
 	}
 	return func() { gate.Unlock() }, nil
 }
 
-// leftovers lists the lock files and temporary files, which are of no use unless an apply is running.
+// leftovers lists the lock files, temporary files and stale copies, which are of no use unless an apply is running.
 func (s *Store) leftovers() []File {
 	locks, _ := s.files("locks")
 	temporaries, _ := s.files("tmp")
@@ -98,6 +115,9 @@ func (s *Store) leftovers() []File {
 				outside = append(outside, File{Path: string(path), Size: info.Size()})
 			}
 		}
+	}
+	if s.shared != nil {
+		outside = append(outside, s.shared.stale()...)
 	}
 	return append(append(outside, temporaries...), locks...)
 }

@@ -3,7 +3,6 @@ package store
 import (
 	"fmt"
 	"io"
-	"os"
 	"time"
 
 	"github.com/thalweg/thalweg/dsl"
@@ -57,10 +56,14 @@ type Manifest struct {
 	Blobs       map[string]Blob      `json:"blobs,omitempty"`
 }
 
+func manifestName(key string) string { return "results/" + key + ".json" }
+
+func (m *Manifest) describes(key string) bool { return m.Key == key && m.Description != nil }
+
 // Manifest gives the manifest of a whole result, or nil if there is none.
 func (s *Store) Manifest(key string) (*Manifest, error) {
 	manifest := &Manifest{}
-	if ok, err := ReadRecord(s.path("results", key+".json"), manifest); !ok || manifest.Key != key || manifest.Description == nil {
+	if ok, err := s.record(manifestName(key), manifest); !ok || !manifest.describes(key) {
 		return nil, err
 	}
 	for _, blob := range manifest.Blobs {
@@ -71,13 +74,16 @@ func (s *Store) Manifest(key string) (*Manifest, error) {
 	return manifest, nil
 }
 
-// Lists reports whether there is a manifest for the key, without reading it.
+// Lists reports whether there is a manifest for the key, without reading it. A plan that found one is out of date if not.
 func (s *Store) Lists(key string) bool {
-	_, err := os.Stat(s.path("results", key+".json"))
-	return err == nil
+	if _, ok := s.shared.seen(manifestName(key)); ok {
+		return !s.shared.overtaken
+	}
+	return exists(s.path(manifestName(key)))
 }
 
-// Put stores a result under the manifest's key, and completes the manifest.
+// Put stores a result under the manifest's key, and completes the manifest. If another process
+// has stored a different result first, that one stands: the manifest becomes its, and the result is emptied.
 func (s *Store) Put(manifest *Manifest, result *plugins.Result) error {
 	writers := map[string]func(io.Writer) error{}
 	if result.Dataset != nil {
@@ -107,10 +113,21 @@ func (s *Store) Put(manifest *Manifest, result *plugins.Result) error {
 	if err != nil {
 		return err
 	}
-	if first, err := s.Manifest(manifest.Key); first != nil || err != nil {
-		return err
+	first, err := s.Manifest(manifest.Key)
+	if first == nil && err == nil {
+		err = writeFile(s.temporary(), s.path(manifestName(manifest.Key)), text, durable)
 	}
-	return writeFile(s.temporary(), s.path("results", manifest.Key+".json"), text, durable)
+	// A result that cannot be sent is safe in the cache, so the apply goes on, and Record tries again.
+	if sh := s.shared; err == nil && s.sends() && !sh.behind.Load() {
+		if _, err := sh.send(manifest); err != nil {
+			sh.behind.Store(true)
+		}
+		first, err = s.Manifest(manifest.Key)
+	}
+	if first != nil && !first.sameResult(manifest) {
+		*manifest, *result = *first, plugins.Result{}
+	}
+	return err
 }
 
 // Dataset loads one of a result's Arrow files.

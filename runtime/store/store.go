@@ -19,17 +19,39 @@ import (
 // has been removed, so the stage that made it counts as not yet run.
 var ErrDamaged = errors.New("a stored result is damaged")
 
-// Store is a folder of results. It is created when first written to.
-type Store struct{ dir string }
+// Store is a folder of results, or a bucket with a folder for its cache. It is created when first written to.
+type Store struct {
+	dir    string
+	shared *shared // nil without a bucket
+}
 
-// Open gives the store in a folder, unless it has a newer format.
-func Open(dir string) (*Store, error) {
-	if strings.Contains(dir, "://") {
-		return nil, fmt.Errorf("the store %s is a URL, but this version keeps results only in folders", dir)
+// IsURL tells the location of a bucket from that of a folder.
+func IsURL(location string) bool { return strings.Contains(location, "://") }
+
+// Open gives the store in a folder or at s3://BUCKET/PREFIX, unless it has a newer format.
+func Open(location string) (*Store, error) {
+	if IsURL(location) {
+		return openShared(location, false)
 	}
-	s := &Store{dir}
+	s := &Store{dir: location}
 	_, err := s.marked()
 	return s, err
+}
+
+// OpenReadOnly gives a bucket's store that keeps on this machine whatever is put into it.
+func OpenReadOnly(location string) (*Store, error) {
+	if !IsURL(location) {
+		return nil, errors.New("--read-only is for a store at s3://BUCKET/PREFIX, not for a folder")
+	}
+	return openShared(location, true)
+}
+
+// sends reports whether what is put into the store goes on to a bucket.
+func (s *Store) sends() bool { return s.shared != nil && !s.shared.readOnly }
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
 }
 
 func (s *Store) path(parts ...string) string {
@@ -42,17 +64,30 @@ type Blob struct {
 	Size   int64  `json:"size"`
 }
 
-// BlobPath is where a blob lies.
-func (s *Store) BlobPath(blob Blob) string { return s.path("blobs", filepath.Base(blob.SHA256)) }
+func (b Blob) object() string { return "blobs/" + filepath.Base(b.SHA256) }
+
+// BlobPath is where a blob lies. A bucket's lies there once it has been read.
+func (s *Store) BlobPath(blob Blob) string { return s.path(blob.object()) }
 
 // Has reports whether the blob is there, without reading it.
 func (s *Store) Has(blob Blob) bool {
 	info, err := os.Stat(s.BlobPath(blob))
-	return err == nil && info.Size() == blob.Size
+	return err == nil && info.Size() == blob.Size || s.shared.has(blob)
 }
 
 // Read gives a blob's content, verified.
 func (s *Store) Read(blob Blob) ([]byte, error) {
+	content, err := s.readFile(blob)
+	if !errors.Is(err, ErrDamaged) || !s.shared.has(blob) {
+		return content, err
+	}
+	if err := s.shared.download(blob); err != nil {
+		return nil, err
+	}
+	return s.readFile(blob)
+}
+
+func (s *Store) readFile(blob Blob) ([]byte, error) {
 	content, err := os.ReadFile(s.BlobPath(blob))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -80,10 +115,7 @@ func (s *Store) Checkpoint(key string, state []byte) error {
 }
 
 // HasCheckpoint reports whether a stage was stopped part of the way.
-func (s *Store) HasCheckpoint(key string) bool {
-	_, err := os.Stat(s.path("checkpoints", key))
-	return err == nil
-}
+func (s *Store) HasCheckpoint(key string) bool { return exists(s.path("checkpoints", key)) }
 
 // Resume gives the saved state, or nil if there is none that is sound.
 func (s *Store) Resume(key string) []byte {
@@ -103,10 +135,9 @@ func (s *Store) DropCheckpoint(key string) { os.Remove(s.path("checkpoints", key
 
 // Generations gives how many times each stage has been replaced, by the key of its first generation.
 func (s *Store) Generations() map[string]int {
-	entries, _ := os.ReadDir(s.path("generations"))
 	latest := map[string]int{}
-	for _, entry := range entries {
-		key, number, _ := strings.Cut(entry.Name(), ".")
+	for _, name := range s.names("generations") {
+		key, number, _ := strings.Cut(name, ".")
 		generation, _ := strconv.Atoi(number)
 		latest[key] = max(latest[key], generation)
 	}

@@ -16,7 +16,7 @@ import (
 )
 
 func stored(t *testing.T) (*Store, *Manifest, *plugins.Dataset) {
-	s, manifest := &Store{t.TempDir()}, &Manifest{Key: "k", Description: &plugins.Description{}}
+	s, manifest := &Store{dir: t.TempDir()}, &Manifest{Key: "k", Description: &plugins.Description{}}
 	manifest.Recipe.Settings = dsl.NewSettings("a", 1.0)
 	dataset := plugins.NewDataset(plugins.NewCoordinate("x", []float64{1, 2}), plugins.NewScalar("s", 3),
 		&plugins.Variable{Name: "name", Dims: []string{"x"}, Shape: []int{2}, IsText: true, Text: []string{"é", ""}})
@@ -72,7 +72,7 @@ func TestNewerFormatIsRefused(t *testing.T) {
 }
 
 func TestOnlySoundCheckpointsResume(t *testing.T) {
-	s := &Store{t.TempDir()}
+	s := &Store{dir: t.TempDir()}
 	if err := s.Checkpoint("k", []byte("state")); err != nil || string(s.Resume("k")) != "state" {
 		t.Fatal(err, s.Resume("k"))
 	}
@@ -102,7 +102,7 @@ func TestRememberedHashesNoticeSameSizeEdits(t *testing.T) {
 }
 
 func TestCollectionWaitsForARunningApply(t *testing.T) {
-	s := &Store{t.TempDir()}
+	s := &Store{dir: t.TempDir()}
 	release, err := s.Use(t.Context(), func() {})
 	manifest := &Manifest{Key: strings.Repeat("a", 64), Description: &plugins.Description{}}
 	if err := errors.Join(err, s.Put(manifest, &plugins.Result{File: []byte("not recorded yet")})); err != nil {
