@@ -207,18 +207,19 @@ func (s scope) call(block *hclsyntax.Block, address string) cty.Value {
 var checkSchema = &Schema{Kind: "check", Doc: "A gate for CI: apply exits with status 3 if the condition is false.", Attributes: []Attribute{
 	{Name: "condition", Type: Bool, Required: true, Doc: "What must be true."},
 	{Name: "message", Type: String, Doc: "What to say if it is not."},
+	{Name: "baseline", Type: String, Doc: "The name or id of a recorded run, whose values are then `baseline.metric.NAME.value`, `baseline.output.NAME` and so on."},
 }}
 
 func (s scope) check(block *hclsyntax.Block, address string) {
-	settings, complete := s.decode(block, checkSchema)
+	s, settings, complete, lacks := s.judge(block)
 	if s.dry {
 		return
 	}
-	check := Check{Address: address, Reads: s.reads, Known: complete, Passed: settings.Bool("condition"), Message: settings.Text("message")}
+	check := Check{Address: address, Reads: s.reads, Known: complete, Passed: settings.Bool("condition") && lacks == nil, Message: settings.Text("message")}
 	if condition := block.Body.Attributes["condition"]; complete {
 		check.Condition = condition.Expr.Range()
 		if !check.Passed {
-			check.Seen = s.seen(condition.Expr)
+			check.Seen = append(s.seen(condition.Expr), lacks...)
 		}
 	}
 	s.Checks = append(s.Checks, check)

@@ -130,6 +130,8 @@ type Options struct {
 	Variables Assignments
 	// AllowUnset treats a variable without a value as not yet known, instead of as a mistake.
 	AllowUnset bool
+	// Baselines is nil to leave undecided the checks that have one.
+	Baselines Baselines
 }
 
 type evaluator struct {
@@ -141,6 +143,7 @@ type evaluator struct {
 	chain   []string
 	entered map[string]bool
 	spec    *Spec
+	past    map[[2]string]cty.Value // by run and block
 	// These are counted against the limits.
 	instances, iterations, depth int
 	outgrown                     bool
@@ -148,7 +151,7 @@ type evaluator struct {
 
 // Evaluate evaluates every block, reporting all the mistakes that it finds.
 func (s *Spec) Evaluate(options Options, resolver Resolver) (*Evaluation, hcl.Diagnostics) {
-	ev := &evaluator{Options: options, resolver: resolver, spec: s, entered: map[string]bool{}}
+	ev := &evaluator{Options: options, resolver: resolver, spec: s, entered: map[string]bool{}, past: map[[2]string]cty.Value{}}
 	root := ev.newModule(s.root, "")
 	root.assignVariables(options.Variables)
 	root.evaluateAll()

@@ -27,6 +27,8 @@ type Project struct {
 	Registry *Registry
 	// Store is nil to check the spec without looking at results or hashing files.
 	Store *store.Store
+	// RunName, if any, names the run once it is whole, as a baseline for later ones.
+	RunName string
 	// Targets, if any, limit the work to these addresses and what they need.
 	Targets []string
 	// Replace lists addresses to run again although they are cached.

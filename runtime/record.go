@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
@@ -22,6 +23,9 @@ func (p *Plan) Record() (*store.Run, error) {
 		if node.Result != nil {
 			run.Stages = append(run.Stages, store.RunStage{Address: node.Address, Key: node.Key})
 		}
+	}
+	if len(p.Pending)+len(p.unavailable) == 0 && !slices.ContainsFunc(p.Nodes, func(n *Node) bool { return n.IsStage() && n.Result == nil }) {
+		run.Name = p.RunName
 	}
 	for _, check := range p.Checks {
 		if check.Known && p.Wants(check.Address) {

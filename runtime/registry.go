@@ -3,6 +3,7 @@
 package runtime
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"os"
 	"runtime/debug"
@@ -52,12 +53,15 @@ func (r *Registry) Find(kind, name string) plugins.Type {
 	return nil
 }
 
-// Build identifies this program's code: its revision, or the executable's hash if it was not built from a clean one.
+// Build identifies this program's code: its version or revision, or the executable's hash if it was not built from a clean one.
 var Build = sync.OnceValues(func() (string, error) {
 	settings := map[string]string{}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		for _, setting := range info.Settings {
 			settings[setting.Key] = setting.Value
+		}
+		if info.Main.Sum != "" { // go install of a version, which must share results with every other
+			return fmt.Sprintf("%x", sha256.Sum256([]byte(info.Main.Sum))), nil
 		}
 	}
 	if settings["vcs.modified"] == "false" {

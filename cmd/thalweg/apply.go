@@ -88,6 +88,7 @@ func (a *app) apply() *cobra.Command {
 	}
 	flags.registerTargets(cmd)
 	cmd.Flags().StringVar(&files.markdown, "markdown", "", "also write the checks, outputs and results to this `file` as Markdown")
+	cmd.Flags().StringVar(&flags.runName, "name", "", "give the run this `name`, as a baseline for checks and diff")
 	cmd.Flags().StringVar(&files.junit, "junit", "", "also write the checks to this `file` as JUnit XML")
 	cmd.Flags().IntVar(&cores, "parallelism", goruntime.GOMAXPROCS(0), "the `number` of cores that stages and their threads share")
 	return cmd

@@ -2,10 +2,12 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -23,6 +25,7 @@ import (
 type specFlags struct {
 	vars, varFiles   []string
 	store            string
+	runName          string
 	readOnly         bool
 	targets, replace []string
 	// keepGoing and provider are set by commands, not flags. The latter replaces the usual type of the plugin block.
@@ -106,8 +109,9 @@ func (f *specFlags) locate(spec string) (*store.Store, string, error) {
 	} else {
 		name = filepath.Base(folder) // specs from several folders may share this store
 	}
-	if len(files) == 1 { // a folder of one file is the same spec as that file
-		name = path.Join(name, filepath.Base(files[0]))
+	// A folder is the same spec as its only file, or as its main.hcl, so that a second file does not cost it its runs.
+	if i := slices.IndexFunc(files, func(file string) bool { return len(files) == 1 || filepath.Base(file) == "main.hcl" }); i >= 0 {
+		name = path.Join(name, filepath.Base(files[i]))
 	}
 	results, err := f.openStore(dir)
 	return results, name, err
@@ -128,6 +132,9 @@ func (a *app) projectOf(location string, flags *specFlags, withStore bool) (*run
 	if store.StartsWith(location, planSignature) {
 		return nil, nil, fmt.Errorf("%s is a saved plan, which only apply takes", location)
 	}
+	if flags.runName != "" && len(flags.targets) > 0 {
+		return nil, nil, errors.New("--name is for a whole run, so it cannot go with --target")
+	}
 	spec, diags := dsl.Load(location)
 	a.files = spec.Files
 	variables, problems := spec.Assign(flags.varFiles, flags.vars)
@@ -143,12 +150,13 @@ func (a *app) projectOf(location string, flags *specFlags, withStore bool) (*run
 		return nil, nil, err
 	}
 	project := &runtime.Project{Spec: spec, Registry: registry, Targets: flags.targets, Replace: flags.replace, KeepGoing: flags.keepGoing,
-		Options: dsl.Options{Variables: variables, AllowUnset: !withStore}, Backend: stdlib.Backend(), Saved: flags.saved}
+		Options: dsl.Options{Variables: variables, AllowUnset: !withStore}, Backend: stdlib.Backend(), Saved: flags.saved, RunName: flags.runName}
 	if withStore {
 		if project.Store, project.Name, err = flags.locate(location); err != nil {
 			return nil, nil, err
 		}
 		project.Store.Prefetch(project.Name)
+		project.CompareWithRuns()
 	}
 	return project, diags, nil
 }

@@ -64,7 +64,7 @@ func (a *app) planFromFile(path string, given *specFlags) (*runtime.Plan, error)
 		return filepath.Join(dir, path)
 	}
 	folder := from(filepath.Dir(path), saved.Folder)
-	flags := &specFlags{vars: saved.Vars, targets: saved.Targets, replace: saved.Replace, readOnly: given.readOnly,
+	flags := &specFlags{vars: saved.Vars, targets: saved.Targets, replace: saved.Replace, readOnly: given.readOnly, runName: given.runName,
 		store: cmp.Or(given.store, from(folder, saved.Store)), saved: &saved.Snapshot}
 	for _, file := range saved.VarFiles {
 		flags.varFiles = append(flags.varFiles, from(folder, file))

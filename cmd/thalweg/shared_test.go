@@ -326,3 +326,17 @@ func TestSharedStoreKeepsGCFromARunningApply(t *testing.T) {
 	both.Wait()
 	team.endsWell()
 }
+
+// The commands of each pipeline are run as they are written: those of the main branch, then those of a change for the worse.
+func TestPipelinesInTheExamples(t *testing.T) {
+	spec := strings.Replace(string(must(os.ReadFile("../../examples/ci/main.hcl"))), "2000", "200", 1)
+	for _, name := range []string{"github.yml", "gitlab.yml"} {
+		lines := regexp.MustCompile(`thalweg (plan|apply|report) .*`).FindAllString(string(must(os.ReadFile("../../examples/ci/"+name))), -1)
+		team := newTeam(t)
+		const checkout = "mkdir experiment && mv main.hcl experiment && "
+		team.machine(spec).expect(0, checkout+strings.Join(lines[2:], " && "), "4 ran", "Wrote report.html")
+		review := checkout + "export AWS_ACCESS_KEY_ID=reader AWS_SECRET_ACCESS_KEY=reader-secret && " + strings.Join(lines[:2], " && ")
+		team.machine(spec).expect(0, review, "0 ran", "check.no_worse: passed")
+		team.machine(strings.Replace(spec, "200", "5", 1)).expect(3, review, "steps changed from 200 to 5", "check.no_worse: FAILED")
+	}
+}
