@@ -70,6 +70,16 @@ func Load(path string) (*Spec, hcl.Diagnostics) {
 	return l.spec, l.diags
 }
 
+// Addresses lists the spec's own blocks as KIND.NAME, in the order written.
+func (s *Spec) Addresses() (addresses []string) {
+	if s.root != nil {
+		for _, block := range s.root.blocks {
+			addresses = append(addresses, block.Type+"."+nameOf(block))
+		}
+	}
+	return addresses
+}
+
 // SourceFiles lists a spec's own files: the path itself, or the visible .hcl files in it.
 func SourceFiles(path string) ([]string, error) {
 	info, err := os.Stat(path)

@@ -75,3 +75,6 @@ func Types() []plugins.Type {
 
 // Backend names the instruction set that the built-in types compute with.
 func Backend() string { return string(kernel.Default()) }
+
+// BackendShortfall says why that is not the one that a user would expect, or is empty.
+func BackendShortfall() string { return kernel.Shortfall() }

@@ -71,6 +71,7 @@ func (a *app) apply() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.warnOfBackend()
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 			defer stop()
 			context.AfterFunc(ctx, stop) // a second Ctrl-C then ends the process at once

@@ -3,7 +3,10 @@ package main
 import (
 	"cmp"
 	"fmt"
+	goruntime "runtime"
+	"runtime/debug"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -45,15 +48,21 @@ func (a *app) graph() *cobra.Command {
 	return cmd
 }
 
+func allSchemas() []*dsl.Schema {
+	schemas := append(dsl.Declarations(), new(host.Block).Schema())
+	for _, blockType := range stdlib.Types() {
+		schemas = append(schemas, blockType.Schema())
+	}
+	slices.SortFunc(schemas, func(a, b *dsl.Schema) int { return cmp.Compare(a.Title(), b.Title()) })
+	return schemas
+}
+
 func (a *app) schema() *cobra.Command {
 	return &cobra.Command{
 		Use: "schema [KIND [TYPE]]", Short: "Describe the settings of each type of block, as Markdown", Args: cobra.MaximumNArgs(2),
+		ValidArgsFunction: completeSchema,
 		RunE: func(_ *cobra.Command, args []string) error {
-			schemas := append(dsl.Declarations(), new(host.Block).Schema())
-			for _, blockType := range stdlib.Types() {
-				schemas = append(schemas, blockType.Schema())
-			}
-			slices.SortFunc(schemas, func(a, b *dsl.Schema) int { return cmp.Compare(a.Title(), b.Title()) })
+			schemas := allSchemas()
 			for i, wanted := range args {
 				var valid []string
 				schemas = slices.DeleteFunc(schemas, func(schema *dsl.Schema) bool {
@@ -76,10 +85,22 @@ func (a *app) version() *cobra.Command {
 		Use: "version", Short: "Print the build and the back end that it computes with", Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			build, err := runtime.Build()
-			if err == nil {
-				a.view().Note("version", fmt.Sprintf("Thalweg build %.12s, back end %s", build, stdlib.Backend()))
+			if err != nil {
+				return err
 			}
-			return err
+			release := ""
+			if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && !strings.HasPrefix(info.Main.Version, "v0.0.0-") && info.Main.Version != "(devel)" {
+				release = info.Main.Version + ", "
+			}
+			a.view().Note("version", fmt.Sprintf("Thalweg %sbuild %.12s for %s/%s, back end %s", release, build, goruntime.GOOS, goruntime.GOARCH, stdlib.Backend()))
+			a.warnOfBackend()
+			return nil
 		},
+	}
+}
+
+func (a *app) warnOfBackend() {
+	if reason := stdlib.BackendShortfall(); reason != "" {
+		a.view().Note("warning", "Warning: "+reason+".")
 	}
 }

@@ -11,6 +11,7 @@ import (
 func (a *app) model() *cobra.Command {
 	return &cobra.Command{
 		Use: "model [NAME]", Short: "Print a built-in model as a system that you can edit, or list them", Args: cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeFirst(system.Names),
 		RunE: func(_ *cobra.Command, args []string) error {
 			if len(args) == 0 {
 				a.view().Note("models", strings.Join(system.Names(), "\n"))

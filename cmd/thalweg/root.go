@@ -62,8 +62,9 @@ func run(args []string, stdout, stderr io.Writer) int {
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print one JSON object a line")
 	root.AddCommand(a.validate(), a.format(), a.graph(), a.schema(), a.plan(), a.apply(), a.output(), a.show(), a.writeReport(), a.version())
-	root.AddCommand(a.initialize(), a.model(), a.plugin())
+	root.AddCommand(a.newExample(), a.initialize(), a.model(), a.plugin())
 	root.AddCommand(a.runs(), a.diff(), a.collect(), a.verify())
+	addCompletions(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)
 	root.SetErr(stderr)

@@ -1,4 +1,4 @@
-// Package scaffold writes a new, working plugin.
+// Package scaffold writes a folder to start from: a new, working plugin or a copy of an example.
 package scaffold
 
 import (
@@ -47,11 +47,29 @@ func Write(name, language, dir string) error {
 		files.add(python.SDK, ".", sdkFolder)
 		return files.write(dir)
 	}
-	files.add(dsl.Code, ".", sdkFolder+"/dsl")
-	files.add(plugins.Code, ".", sdkFolder+"/plugins")
-	files[sdkFolder+"/go.mod"] = []byte(goMod(module))
-	files["go.mod"] = fmt.Appendf(nil, "%s\nrequire %s v0.0.0\n\nreplace %s => ./%s\n", goMod("thalweg-plugin-"+name), module, module, sdkFolder)
-	if err := files.write(dir); err != nil {
+	return files.writeGoPlugin(name, dir)
+}
+
+// Copy writes one of the examples to a folder, so that it runs there. It overwrites nothing.
+func Copy(examples fs.FS, name, dir string) error {
+	files := tree{}
+	files.add(examples, name, ".")
+	for file, content := range files {
+		files[file] = bytes.ReplaceAll(content, []byte(" examples/"+name), []byte(" "+dir)) // in the commands that comments give
+	}
+	if files["main.go"] != nil {
+		return files.writeGoPlugin(path.Base(name), dir)
+	}
+	return files.write(dir)
+}
+
+// writeGoPlugin writes the files as a module, with a copy of the SDK.
+func (t tree) writeGoPlugin(name, dir string) error {
+	t.add(dsl.Code, ".", sdkFolder+"/dsl")
+	t.add(plugins.Code, ".", sdkFolder+"/plugins")
+	t[sdkFolder+"/go.mod"] = []byte(goMod(module))
+	t["go.mod"] = fmt.Appendf(nil, "%s\nrequire %s v0.0.0\n\nreplace %s => ./%s\n", goMod("thalweg-plugin-"+name), module, module, sdkFolder)
+	if err := t.write(dir); err != nil {
 		return err
 	}
 	// This writes go.sum. Unlike `go mod tidy`, it does not fetch what the dependencies' own tests need.
@@ -83,8 +101,11 @@ func (t tree) write(dir string) error {
 		}
 	}
 	for name, content := range t {
-		file := filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, content, 0o666)); err != nil {
+		file, mode := filepath.Join(dir, name), fs.FileMode(0o666)
+		if bytes.HasPrefix(content, []byte("#!")) {
+			mode = 0o777
+		}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(file), 0o777), os.WriteFile(file, content, mode)); err != nil {
 			return err
 		}
 	}
