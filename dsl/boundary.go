@@ -16,12 +16,14 @@ func (p *Problem) OnSide(face Face, e sym.Expr) sym.Expr {
 	for _, name := range p.Domain.FaceNames() {
 		table[OnFace(name)] = sym.Zero
 	}
-	table[OnFace(face.Name)], table[OnFace(face.Whole)] = sym.One, sym.One
+	for _, name := range face.names() {
+		table[OnFace(name)] = sym.One
+	}
 	if face.Axis != Shaped { // a side of the box also answers to the names of the shape's faces that lie in it
 		for _, other := range p.Domain.Faces() {
 			if other.Axis == Shaped && other.Name != face.Name && p.Domain.liesIn(other, face) {
-				for _, name := range []sym.Expr{OnFace(other.Name), OnFace(other.Whole)} {
-					table[name] = sym.Or(table[name], sym.LessEq(other.Distance, sym.Const(p.Domain.Tolerance())))
+				for _, name := range other.names() {
+					table[OnFace(name)] = sym.Or(table[OnFace(name)], sym.LessEq(other.Distance, sym.Const(p.Domain.Tolerance())))
 				}
 			}
 		}
@@ -31,6 +33,9 @@ func (p *Problem) OnSide(face Face, e sym.Expr) sym.Expr {
 
 // liesIn reports whether some stretch of a shape's face is in the plane of a side.
 func (d *Domain) liesIn(face, side Face) bool {
+	if face.reaches != nil {
+		return face.reaches(side.Axis, side.At, d.Tolerance())
+	}
 	const tries = 200
 	point, hits := make([]float64, len(d.Space)), 0
 	shares := make([]float64, len(d.Space)-1)

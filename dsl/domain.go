@@ -10,14 +10,13 @@ import (
 	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 
-	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/dsl/units"
 )
 
 var domainSchema = &Schema{Kind: "domain", Doc: "A box in space, a span of time, or both.", Attributes: []Attribute{
-	{Name: "space", Type: MapOf(ListOf(Number)), Ordered: true, Doc: "The range of each coordinate, as `{ x = [0, 1] }`. Vectors follow this order."},
+	{Name: "space", Type: MapOf(ListOf(Number)), Ordered: true, Doc: "The range of each coordinate, as `{ x = [0, 1] }`. Vectors follow this order. With a `shape`, by default x, y and z around it."},
 	{Name: "time", Type: ListOf(Any), Doc: "The range of the coordinate `t`: two numbers, or two dates, from the first of which `t` then counts in its unit."},
-	{Name: "shape", Type: Region, Doc: "The part of the box that counts, such as `difference(box([0, 0], [2, 1]), disc([0.5, 0.5], 0.1, \"pier\"))`."},
+	{Name: "shape", Type: Region, Doc: "The part of the box that counts, such as `difference(box([0, 0], [2, 1]), disc([0.5, 0.5], 0.1, \"pier\"))`, `mesh(\"part.msh\")` or `cloud(data.points)`."},
 	{Name: "periodic", Type: ListOf(String), Doc: "The coordinates that wrap around."},
 	{Name: "units", Type: MapOf(String), Doc: "The units of coordinates. Data in other units is converted to them."},
 }}
@@ -67,7 +66,10 @@ func newDomain(settings *Settings) (*Domain, error) {
 		domain.Time, errs = new(axis("time", TimeAxis, bounds)), append(errs, err)
 	}
 	if shape := Get[*Shape](settings, "shape"); shape != nil {
-		errs = append(errs, domain.setShape(shape))
+		for j := 0; !settings.Has("space") && j < min(3, shape.Dimensions()); j++ {
+			domain.Space = append(domain.Space, axis("shape", "xyz"[j:j+1], []float64{-shape.furthest(j, -1), shape.furthest(j, 1)}))
+		}
+		errs = append(errs, domain.setShape(shape, settings.Map("units")))
 	}
 	if len(domain.Axes()) == 0 && len(errs) == 0 {
 		errs = append(errs, Errorf("", "the domain needs space, time or both"))
@@ -113,18 +115,27 @@ func (d *Domain) sinceEpoch(date, unit string) (float64, error) {
 	return (seconds - *d.Epoch) / perUnit, nil
 }
 
-func (d *Domain) setShape(shape *Shape) error {
+func (d *Domain) setShape(shape *Shape, named *Settings) error {
 	if shape.Dimensions() != len(d.Space) {
 		return Errorf("shape", "the shape has %d dimensions, and space has %d", shape.Dimensions(), len(d.Space))
 	}
-	level, point := sym.NewTape(d.position(), shape.Level(d.position())), make([]float64, len(d.Space))
+	for _, outline := range shape.outlines() {
+		for j, given := range outline.Units {
+			wanted := named.Text(d.Space[j].Name)
+			if factor, _, err := units.Conversion(given, wanted); given != "" && wanted != "" && (err != nil || factor != 1) {
+				return Errorf("shape", "the cloud has %s in %s, and the domain in %s: convert it with units in its data block", d.Space[j].Name, given, wanted)
+			}
+		}
+	}
+	d.Shape = shape
+	level, point := d.LevelTape(), make([]float64, len(d.Space))
 	next := Spread(d.Space, point)
 	for range 16 * surveyPoints {
 		if next(point); level.Eval(point...)[0] < 0 {
-			d.Shape = shape
 			return nil
 		}
 	}
+	d.Shape = nil
 	return Errorf("shape", "the shape covers none of the box that space gives, or too little to find")
 }
 

@@ -49,6 +49,8 @@ type Handle struct {
 	// them, or nil while the stage has not run.
 	ValueNames []string
 	Values     func() map[string]any
+	// Columns gives the variables of its dataset, or nil while the stage has not run.
+	Columns func() (map[string]Column, error)
 	// Parts are further datasets that it gives, such as the halves of a split.
 	Parts map[string]*Handle
 }

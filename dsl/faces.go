@@ -20,12 +20,18 @@ type Face struct {
 	At   float64
 	// Name is x_min, x_max and so on for an outermost side. Whole, if set, also names the rest of its primitive.
 	Name, Whole string
+	// Groups are its further names in a mesh or a cloud.
+	Groups []string
 	// Normal is the outward unit normal, and Distance how far a point is from the face.
 	Normal   []sym.Expr
 	Distance sym.Expr
 
 	place func(shares, point []float64)
+	// reaches, if set, tells whether some stretch lies in a plane across an axis.
+	reaches func(axis int, at, tolerance float64) bool
 }
+
+func (f Face) names() []string { return append([]string{f.Name, f.Whole}, f.Groups...) }
 
 func (d *Domain) position() []sym.Expr { return sym.Vars(d.Coordinates()[:len(d.Space)]...) }
 
@@ -53,7 +59,7 @@ func (d *Domain) Faces() []Face {
 // FaceNames lists the names by which boundary blocks may choose faces.
 func (d *Domain) FaceNames() (names []string) {
 	for _, face := range d.Faces() {
-		for _, name := range []string{face.Name, face.Whole} {
+		for _, name := range face.names() {
 			if name != "" && !slices.Contains(names, name) {
 				names = append(names, name)
 			}
@@ -77,6 +83,12 @@ func (d *Domain) Inside() sym.Expr {
 		return sym.One
 	}
 	return sym.LessEq(d.Shape.Level(d.position()), sym.Const(d.Tolerance()/2))
+}
+
+// LevelTape evaluates the level of the domain's shape at a point of space. Each call gives a tape of the caller's own.
+func (d *Domain) LevelTape() *sym.Tape {
+	d.tapeLevel.Do(func() { d.level = sym.NewTape(d.position(), d.Shape.Level(d.position())) })
+	return d.level.Clone()
 }
 
 // Spread gives an endless sequence of points that fill a box evenly, whatever
@@ -119,7 +131,7 @@ func (d *Domain) Exposure(face Face) func(point []float64) bool {
 	if d.Shape == nil {
 		return func([]float64) bool { return true }
 	}
-	normal, level := sym.NewTape(d.position(), face.Normal...), sym.NewTape(d.position(), d.Shape.Level(d.position()))
+	normal, level := sym.NewTape(d.position(), face.Normal...), d.LevelTape()
 	moved := make([]float64, len(d.Space))
 	step := func(point []float64, distance float64) (inBox, inShape bool) {
 		inBox = true

@@ -26,7 +26,7 @@ var shapeUsage = map[string]string{
 }
 
 // geometryFunctions make shapes, and the terms that only a pde can hold.
-var geometryFunctions = append(sortedKeys(shapeUsage), "union", "difference", "intersection", "inside", "delta", "integral")
+var geometryFunctions = append(sortedKeys(shapeUsage), "mesh", "cloud", "union", "difference", "intersection", "inside", "delta", "integral")
 
 func (s scope) geometry(name string, args []cty.Value, at hcl.Range) cty.Value {
 	switch {
@@ -34,6 +34,10 @@ func (s scope) geometry(name string, args []cty.Value, at hcl.Range) cty.Value {
 		return cty.DynamicVal
 	case name == "delta" || name == "integral":
 		return s.form(name, args, at)
+	case name == "mesh":
+		return s.mesh(args, at)
+	case name == "cloud":
+		return s.cloud(args, at)
 	case shapeUsage[name] != "":
 		if shape := primitive(name, args); shape != nil {
 			return wrap(shape)
@@ -63,7 +67,9 @@ func (s scope) geometry(name string, args []cty.Value, at hcl.Range) cty.Value {
 	} else if combined.Dimensions() != len(domain.Space) {
 		return s.fail(at, "Invalid shape", "The shape has %d dimensions, and %s has %d.", combined.Dimensions(), domain.Address, len(domain.Space))
 	}
-	return wrap(formula{sym.LessEq(combined.Level(domain.position()), sym.Zero), []string{}})
+	// On the boundary of a mesh, rounding decides the sign of the level.
+	slack := pick(combined.outlines() == nil, 0, domain.Tolerance()/2)
+	return wrap(formula{sym.LessEq(combined.Level(domain.position()), sym.Const(slack)), []string{}})
 }
 
 func numbers(value cty.Value) (list []float64) {

@@ -50,6 +50,8 @@ type Domain struct {
 
 	listFaces sync.Once
 	faces     []Face
+	tapeLevel sync.Once
+	level     *sym.Tape
 }
 
 // Axes are the space axes, then time if there is one.

@@ -22,6 +22,8 @@ type Shape struct {
 	// Radii has one for each axis of an ellipse, and one for a disc, sphere or cylinder.
 	Radii []float64 `json:"radii,omitempty"`
 	Parts []*Shape  `json:"parts,omitempty"`
+	// Outline is set for a mesh or a cloud, whose Points are those of its boundary.
+	Outline *Outline `json:"outline,omitempty"`
 }
 
 // Dimensions is the number of coordinates that the shape needs.
@@ -58,7 +60,9 @@ func squaredLength(vector []sym.Expr) sym.Expr {
 
 // Level is negative inside the shape and positive outside, and near the boundary about the distance to it.
 func (s *Shape) Level(x []sym.Expr) sym.Expr {
-	if s.Kind == "polygon" {
+	if s.Outline != nil {
+		return s.outlined(x).level
+	} else if s.Kind == "polygon" {
 		distance, _, inside := s.nearestEdge(x)
 		return sym.Where(inside, sym.Neg(distance), distance)
 	}
@@ -87,6 +91,10 @@ type wall struct {
 	normal []sym.Expr
 	// place maps shares from 0 to 1, one fewer than the dimensions, onto the wall.
 	place func(shares, point []float64)
+	// names, distance and reaches are set for a face of an outline, and become the Face's.
+	names    []string
+	distance sym.Expr
+	reaches  func(axis int, at, tolerance float64) bool
 }
 
 func (s *Shape) walls(x []sym.Expr) []wall {
@@ -98,6 +106,8 @@ func (s *Shape) walls(x []sym.Expr) []wall {
 	case "polygon":
 		distance, normal, _ := s.nearestEdge(x)
 		return []wall{{level: distance, normal: normal, place: s.alongOutline()}}
+	case "mesh", "cloud":
+		return s.outlined(x).walls
 	case "disc", "sphere", "ellipse":
 		return []wall{s.roundWall(x)}
 	}
@@ -213,6 +223,8 @@ func (s *Shape) furthest(axis int, direction float64) float64 {
 	switch s.Kind {
 	case "difference":
 		return ends[0]
+	case "cloud":
+		return slices.Max(ends) + s.Outline.Spacing
 	case "intersection":
 		return slices.Min(ends)
 	case "cylinder":
@@ -241,6 +253,14 @@ func (s *Shape) faces(d *Domain, sign float64) (faces []Face) {
 		faces = append(faces, part.faces(d, pick(i > 0 && s.Kind == "difference", -sign, sign))...)
 	}
 	for i, w := range s.walls(x) {
+		if w.names != nil {
+			face := Face{Axis: Shaped, Name: w.names[0], Groups: w.names[1:], Distance: w.distance, place: w.place, reaches: w.reaches}
+			for _, component := range w.normal {
+				face.Normal = append(face.Normal, sym.Scale(sign, component))
+			}
+			faces = append(faces, face)
+			continue
+		}
 		face := Face{Axis: Shaped, Name: cmp.Or(s.Name, s.Kind), Distance: sym.Max(sym.Abs(w.level), s.Level(x)), place: w.place}
 		if w.suffix != "" {
 			face.Whole, face.Name = face.Name, face.Name+"_"+w.suffix

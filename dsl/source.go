@@ -43,6 +43,8 @@ type Spec struct {
 	root   *source
 	// texts are the files that functions have read.
 	texts map[string]string
+	// meshes are the shapes made from them, by the arguments of mesh.
+	meshes map[string]*Shape
 }
 
 // source is the files of one module.
@@ -63,7 +65,7 @@ type loader struct {
 
 // Load parses one .hcl file, or all those in a folder.
 func Load(path string) (*Spec, hcl.Diagnostics) {
-	l := &loader{spec: &Spec{Files: map[string]*hcl.File{}, texts: map[string]string{}}, loaded: map[string]*source{}}
+	l := &loader{spec: &Spec{Files: map[string]*hcl.File{}, texts: map[string]string{}, meshes: map[string]*Shape{}}, loaded: map[string]*source{}}
 	if l.spec.root = l.load(path, nil); l.spec.root != nil {
 		l.spec.Dir = l.spec.root.dir
 	}

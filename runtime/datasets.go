@@ -63,3 +63,19 @@ func (p *Plan) loadDataset(ref dsl.Ref) (*plugins.Dataset, error) {
 	}
 	return p.Store.Dataset(p.source(ref).Result, name)
 }
+
+// columns gives a stage's dataset to the spec itself, or nil if the stage has not run.
+func (p *Plan) columns(node *Node) (map[string]dsl.Column, error) {
+	if node.Result == nil {
+		return nil, nil
+	}
+	dataset, err := p.Store.Dataset(node.Result, store.DatasetBlob)
+	if err != nil {
+		return nil, err
+	}
+	columns := map[string]dsl.Column{}
+	for _, v := range dataset.Variables {
+		columns[v.Name] = dsl.Column{Numbers: v.Values, Texts: v.Text, Units: v.Units}
+	}
+	return columns, nil
+}

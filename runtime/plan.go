@@ -149,7 +149,9 @@ func (r resolver) Resolve(instance *dsl.Instance) (*dsl.Handle, error) {
 	if r.byKey[node.Key] == nil {
 		r.byKey[node.Key] = node
 	}
-	return node.handle(), errors.Join(err, r.claimDestination(node))
+	handle := node.handle()
+	handle.Columns = func() (map[string]dsl.Column, error) { return r.columns(node) }
+	return handle, errors.Join(err, r.claimDestination(node))
 }
 
 // provide registers the types that a block adds. It is no part of the plan: its types carry its identity.

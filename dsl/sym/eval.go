@@ -1,6 +1,9 @@
 package sym
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // Eval applies the operation to numbers; operands beyond its arity are ignored.
 // This is the definition of each operation, which compiled kernels must match.
@@ -72,6 +75,7 @@ type Tape struct {
 	slots   []float64
 	roots   []int
 	results []float64
+	lazy    *lazy
 }
 
 type tapeStep struct {
@@ -108,6 +112,9 @@ func NewTape(inputs []Expr, roots ...Expr) *Tape {
 	for _, root := range roots {
 		t.roots = append(t.roots, slot[root])
 	}
+	if len(t.steps) >= lazySteps && slices.ContainsFunc(t.steps, func(s tapeStep) bool { return s.op == OpWhere }) {
+		t.makeLazy()
+	}
 	return t
 }
 
@@ -115,6 +122,13 @@ func NewTape(inputs []Expr, roots ...Expr) *Tape {
 func (t *Tape) Eval(inputs ...float64) []float64 {
 	slots := t.slots
 	copy(slots, inputs)
+	if t.lazy != nil {
+		t.lazy.round++
+		for i, root := range t.roots {
+			t.results[i] = t.demand(root)
+		}
+		return t.results
+	}
 	for _, s := range t.steps {
 		slots[s.out] = s.op.Eval(slots[s.args[0]], slots[s.args[1]], slots[s.args[2]])
 	}

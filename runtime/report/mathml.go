@@ -204,7 +204,7 @@ func (t *typesetter) atom(e sym.Expr) string {
 
 func (t *typesetter) face(name string) string {
 	for _, face := range t.Domain.Faces() {
-		if face.Name == name {
+		if face.Name == name && face.Axis != dsl.Shaped {
 			return t.atom(sym.Equal(sym.Var(t.Domain.Space[face.Axis].Name), sym.Const(face.At)))
 		}
 	}

@@ -17,7 +17,7 @@ type Stage struct{}
 func (Stage) Schema() *dsl.Schema {
 	return &dsl.Schema{
 		Kind: "data", Type: "file",
-		Doc: "Reads a table, arrays, a raster or polygons from a file, or from many files of one layout.",
+		Doc: "Reads a table, arrays, a raster, polygons or a mesh from a file, or from many files of one layout.",
 		Attributes: append([]dsl.Attribute{
 			{Name: "path", Type: dsl.FilePath, Required: true,
 				Doc: "The file, or an http(s) URL. `{name}` in a file's path matches many files and makes the dimension `name`."},

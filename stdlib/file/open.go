@@ -15,6 +15,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/formats/geojson"
 	"github.com/thalweg/thalweg/stdlib/formats/geotiff"
 	"github.com/thalweg/thalweg/stdlib/formats/mat"
+	"github.com/thalweg/thalweg/stdlib/formats/msh"
 	"github.com/thalweg/thalweg/stdlib/formats/netcdf"
 	"github.com/thalweg/thalweg/stdlib/formats/npy"
 	"github.com/thalweg/thalweg/stdlib/formats/table"
@@ -54,6 +55,8 @@ func openArrays(m match) (*formats.Catalog, error) {
 			return netcdf.Parse(source)
 		case geojson.Is(source):
 			return geojson.Parse(source)
+		case msh.Is(source):
+			return msh.Parse(source)
 		case asciigrid.Is(source):
 			projection, err := readProjection(m.projection())
 			if err != nil {
@@ -62,7 +65,7 @@ func openArrays(m match) (*formats.Catalog, error) {
 			return asciigrid.Parse(source, projection)
 		}
 		// A failed download or a pointer to a file kept elsewhere must not pass for a table.
-		promising := strings.Fields(".npy .npz .mat .nc .nc4 .h5 .hdf .hdf5 .tif .tiff .geojson .json .shp .grib .grib2 .grb")
+		promising := strings.Fields(".npy .npz .mat .nc .nc4 .h5 .hdf .hdf5 .tif .tiff .geojson .json .msh .shp .grib .grib2 .grb")
 		if extension := strings.ToLower(filepath.Ext(m.path)); slices.Contains(promising, extension) {
 			return nil, fmt.Errorf("this is not a %s file of a kind that can be read: it starts with %q", extension, source.Start(24))
 		}

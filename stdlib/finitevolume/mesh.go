@@ -7,10 +7,10 @@ import (
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
-	"github.com/thalweg/thalweg/dsl/graph"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
+	"github.com/thalweg/thalweg/stdlib/pointwise"
 )
 
 const maxAxes = 3
@@ -138,18 +138,17 @@ func (m *mesh) mask(ctx context.Context, pool *compute.Pool) error {
 	if m.Shape == nil {
 		return nil
 	}
-	g, columns := graph.New(), map[string][]float64{}
-	var position []sym.Expr
-	for j, axis := range m.Space {
-		position, columns[axis.Name] = append(position, g.Input(axis.Name)), make([]float64, m.cells)
-		m.fillCoordinate(j, columns[axis.Name])
+	names, columns := m.Coordinates()[:len(m.Space)], make([][]float64, len(m.Space))
+	for j := range columns {
+		columns[j] = make([]float64, m.cells)
+		m.fillCoordinate(j, columns[j])
 	}
-	levels, err := compute.Columns(ctx, pool, g, m.cells, columns, m.Shape.Level(position))
+	levels, err := pointwise.Columns(ctx, pool, m.Shape.Level(sym.Vars(names...)), m.cells, names, columns)
 	if err != nil {
 		return err
 	}
 	m.live = make([]bool, m.cells)
-	for cell, level := range levels[0] {
+	for cell, level := range levels {
 		m.live[cell] = level < -m.Tolerance()
 	}
 	if !slices.Contains(m.live, true) {

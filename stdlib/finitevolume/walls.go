@@ -180,7 +180,7 @@ func newGeometry(m *mesh) *geometry {
 	g := &geometry{mesh: m, faces: m.Faces()}
 	position := sym.Vars(m.Coordinates()[:len(m.Space)]...)
 	if m.Shape != nil {
-		g.level = sym.NewTape(position, m.Shape.Level(position))
+		g.level = m.LevelTape()
 	}
 	for _, face := range g.faces {
 		g.exposed = append(g.exposed, m.Exposure(face))

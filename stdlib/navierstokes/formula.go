@@ -115,7 +115,7 @@ func newGeometry(domain *dsl.Domain) *geometry {
 		for _, face := range domain.Faces() {
 			distances = append(distances, face.Distance)
 		}
-		g.level, g.distances = sym.NewTape(x, domain.Shape.Level(x)), sym.NewTape(x, distances...)
+		g.level, g.distances = domain.LevelTape(), sym.NewTape(x, distances...)
 	}
 	return g
 }

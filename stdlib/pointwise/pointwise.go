@@ -79,16 +79,9 @@ func Evaluate(name string, e sym.Expr, dataset *plugins.Dataset) (*plugins.Varia
 	for i, used := range names {
 		columns[i] = dataset.Variable(used).Broadcast(value.Dims, value.Shape).Values
 	}
-	g, inputs, pool := graph.New(), map[string][]float64{}, compute.NewPool(func() int { return 1 })
-	for i, used := range names {
-		g.Input(used)
-		inputs[used] = columns[i]
-	}
-	results, err := compute.Columns(context.Background(), pool, g, value.Size(), inputs, e)
-	if err != nil {
+	if value.Values, err = Columns(context.Background(), compute.NewPool(func() int { return 1 }), e, value.Size(), names, columns); err != nil {
 		return nil, err
 	}
-	value.Values = results[0]
 	for at, number := range value.Values {
 		if slices.ContainsFunc(columns, func(column []float64) bool { return math.IsNaN(column[at]) }) {
 			value.Values[at] = math.NaN()
@@ -97,4 +90,28 @@ func Evaluate(name string, e sym.Expr, dataset *plugins.Dataset) (*plugins.Varia
 		}
 	}
 	return value, nil
+}
+
+// Columns computes an expression at each of count points, given a column for each name in it.
+func Columns(ctx context.Context, pool *compute.Pool, e sym.Expr, count int, names []string, columns [][]float64) ([]float64, error) {
+	if sym.Searches(e) {
+		tape, point, values := sym.NewTape(sym.Vars(names...), e), make([]float64, len(names)), make([]float64, count)
+		for at := 0; at < count && ctx.Err() == nil; at++ {
+			for j, column := range columns {
+				point[j] = column[at]
+			}
+			values[at] = tape.Eval(point...)[0]
+		}
+		return values, ctx.Err()
+	}
+	g, inputs := graph.New(), map[string][]float64{}
+	for j, name := range names {
+		g.Input(name)
+		inputs[name] = columns[j]
+	}
+	results, err := compute.Columns(ctx, pool, g, count, inputs, e)
+	if err != nil {
+		return nil, err
+	}
+	return results[0], nil
 }
