@@ -22,11 +22,12 @@ func (s scope) block(block *hclsyntax.Block, at hcl.Range) cty.Value {
 			return cty.DynamicVal
 		}
 		m = &memo{}
-		m.value = s.module.expand(block, address, &m.reads)
+		m.sensitive = s.apart(func() { m.value = s.module.expand(block, address, &m.reads) }) && (block.Type == "domain" || block.Type == "pde")
 		s.evaluated[block] = m
 		leave()
 	}
 	s.reads.link(&m.reads)
+	s.tainted = s.tainted || m.sensitive
 	return m.value
 }
 
@@ -81,7 +82,11 @@ type member struct {
 }
 
 func (s scope) members(expr hclsyntax.Expression) (members []member, known bool) {
-	value := s.eval(expr)
+	var value cty.Value
+	if s.apart(func() { value = s.eval(expr) }) {
+		s.refuseSensitive(expr, "The keys of for_each become addresses")
+		return nil, false
+	}
 	fail := func(format string, args ...any) ([]member, bool) {
 		s.fail(expr.Range(), "Invalid for_each", format, args...)
 		return nil, false
@@ -216,6 +221,9 @@ func (s scope) check(block *hclsyntax.Block, address string) {
 		return
 	}
 	check := Check{Address: address, Reads: s.reads, Known: complete, Passed: settings.Bool("condition") && lacks == nil, Message: settings.Text("message")}
+	if slices.Contains(settings.sensitive, "message") {
+		check.Message = Hidden
+	}
 	if condition := block.Body.Attributes["condition"]; complete {
 		check.Condition = condition.Expr.Range()
 		if !check.Passed {
@@ -229,7 +237,10 @@ func (s scope) check(block *hclsyntax.Block, address string) {
 func (s scope) seen(expr hclsyntax.Expression) []string {
 	var shown []string
 	for _, traversal := range expr.Variables() {
-		value := s.quiet().traversal(traversal)
+		var value cty.Value
+		if s.apart(func() { value = s.quiet().traversal(traversal) }) {
+			value = cty.StringVal(Hidden)
+		}
 		if !value.IsKnown() || value.IsNull() || !value.Type().IsPrimitiveType() || len(traversal) == 1 {
 			continue
 		}

@@ -35,7 +35,7 @@ func (s scope) decodeBody(block *hclsyntax.Block, owner string, attributes []Att
 			inner = s.symbolic(domain)
 			inner.symbols.lenient = !complete
 		}
-		value, ok := inner.setting(block, attribute)
+		value, ok := inner.concealed(settings, block, attribute)
 		inner.noteNames(pick(isKind(block.Type), attribute.Name, block.Type))
 		if object, isMap := value.(*Settings); isMap && attribute.Ordered && domain != nil {
 			value = object.leading(domain.Coordinates())

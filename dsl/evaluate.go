@@ -148,7 +148,9 @@ type evaluator struct {
 	past    map[[2]string]cty.Value // by run and block
 	// These are counted against the limits.
 	instances, iterations, depth int
-	outgrown                     bool
+	// tainted says that the expression being evaluated has read a sensitive value.
+	tainted  bool
+	outgrown bool
 }
 
 // Evaluate evaluates every block, reporting all the mistakes that it finds.
@@ -177,9 +179,9 @@ type module struct {
 
 // memo is a value that is evaluated at most once.
 type memo struct {
-	value cty.Value
-	reads Reads
-	done  bool
+	value           cty.Value
+	reads           Reads
+	done, sensitive bool
 }
 
 func (ev *evaluator) newModule(source *source, prefix string) *module {
@@ -189,9 +191,9 @@ func (ev *evaluator) newModule(source *source, prefix string) *module {
 		m.bindings["local."+name] = &binding{address: prefix + "local." + name, expr: attribute.Expr, scope: m.scope()}
 	}
 	for name, block := range source.named["output"] {
-		m.scope().allow(block.Body, "An output", []string{"value", "description"}, nil)
+		m.scope().allow(block.Body, "An output", []string{"value", "description", "sensitive"}, nil)
 		if attribute := m.scope().require(block, "value"); attribute != nil {
-			m.bindings["output."+name] = &binding{address: prefix + "output." + name, expr: attribute.Expr, scope: m.scope()}
+			m.bindings["output."+name] = &binding{address: prefix + "output." + name, expr: attribute.Expr, scope: m.scope(), sensitive: m.scope().isSensitive(block)}
 		}
 	}
 	return m
@@ -235,7 +237,9 @@ func (m *module) output(block *hclsyntax.Block) Output {
 	output := Output{Name: nameOf(block), Reads: s.reads}
 	if b := m.bindings["output."+output.Name]; b != nil {
 		d := decoder{scope: s, setting: "value", at: b.expr.Range(), keepNulls: true}
-		output.Value = d.convert(s.bound(b, b.expr.Range()), Any)
+		if m.apart(func() { output.Value = d.convert(s.bound(b, b.expr.Range()), Any) }) {
+			output.Value = Hidden
+		}
 		output.Known = !d.incomplete
 	}
 	return output

@@ -43,7 +43,7 @@ func (s scope) evalNode(expr hclsyntax.Expression) cty.Value {
 		}
 		return s.eval(e.Wrapped)
 	case *hclsyntax.FunctionCallExpr:
-		return s.function(e)
+		return s.called(e)
 	case *hclsyntax.UnaryOpExpr:
 		return s.unary(e, s.eval(e.Val))
 	case *hclsyntax.BinaryOpExpr:

@@ -78,7 +78,7 @@ var otherSpellings = map[string]string{
 	"where": "c ? a : b", "heaviside": "x < 0 ? 0 : 1", "mod": "a % b", "len": "length(list)", "linspace": "range(start, limit, step)",
 }
 
-var otherArity = map[string]int{"dot": 2, "unknown": 2, "min": -1, "max": -1, "sum": 1, "mean": 1, "median": 1, "try": -1, "can": 1}
+var otherArity = map[string]int{"dot": 2, "unknown": 2, "min": -1, "max": -1, "sum": 1, "mean": 1, "median": 1, "try": -1, "can": 1, "nonsensitive": 1}
 
 func arityOf(name string) (int, bool) {
 	if f, ok := sym.Functions[name]; ok {

@@ -66,7 +66,7 @@ func (s scope) dryRun() scope {
 
 // fail reports a mistake and gives the unknown value, which silences whatever is made from it.
 func (s scope) fail(at hcl.Range, summary, format string, args ...any) cty.Value {
-	*s.sink = append(*s.sink, mistake(at, summary, format, args...))
+	*s.sink = append(*s.sink, s.withhold(mistake(at, summary, format, args...)))
 	return cty.DynamicVal
 }
 
@@ -77,6 +77,7 @@ func (s scope) report(diags hcl.Diagnostics) bool {
 		if call, _, ok := strings.Cut(diag.Detail, "panic in function implementation"); ok {
 			diag.Detail = call + "it cannot take these arguments."
 		}
+		s.withhold(diag)
 	}
 	*s.sink = append(*s.sink, diags...)
 	return diags.HasErrors()
@@ -91,6 +92,8 @@ type binding struct {
 	refine  func(cty.Value) cty.Value
 	plain   memo
 	used    bool
+	// sensitive is as declared. Its memo says whether its value is.
+	sensitive bool
 }
 
 // bound is a binding's value.
@@ -106,9 +109,10 @@ func (s scope) bound(b *binding, at hcl.Range) cty.Value {
 		if !ok {
 			return cty.DynamicVal
 		}
-		m = s.evaluateBinding(b)
+		s.apart(func() { m = s.evaluateBinding(b) })
 		leave()
 	}
+	s.tainted = s.tainted || m.sensitive
 	s.reads.link(&m.reads)
 	return m.value
 }
@@ -117,14 +121,16 @@ func (s scope) evaluateBinding(b *binding) *memo {
 	m, inner := &memo{done: true}, b.scope
 	inner.reads, inner.symbols, inner.sink = &m.reads, s.symbols, &hcl.Diagnostics{}
 	uses := s.symbols.useCount()
+	s.tainted = b.sensitive
 	m.value = inner.bounded(inner.eval(b.expr), b.expr.Range())
+	m.sensitive = s.tainted
 	if s.symbols.useCount() != uses {
 		s.symbols.bindings[b] = m
 		*s.sink = append(*s.sink, *inner.sink...)
 		return m
 	}
 	s.diags = append(s.diags, *inner.sink...)
-	if b.refine != nil {
+	if b.plain.sensitive = m.sensitive; b.refine != nil {
 		m.value = b.refine(m.value)
 	}
 	b.plain = *m
@@ -164,6 +170,7 @@ func (s scope) member(root, name string, at hcl.Range) cty.Value {
 	switch root {
 	case "var":
 		if value, ok := s.lookup("var." + name); ok {
+			s.tainted = s.tainted || s.variables[name].plain.sensitive
 			return value
 		}
 		if b := s.variables[name]; b != nil {

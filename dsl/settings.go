@@ -12,6 +12,8 @@ import (
 type Settings struct {
 	names  []string
 	values map[string]any
+	// sensitive names the settings that were made of sensitive values.
+	sensitive []string
 }
 
 // Path is a file name made absolute, or a URL. A stage's key covers what its

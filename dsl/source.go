@@ -40,7 +40,9 @@ type Spec struct {
 	Files map[string]*hcl.File
 	// Broken is set if some text could not be parsed, so that evaluating would mislead.
 	Broken bool
-	root   *source
+	// Secrets grow as the spec is evaluated.
+	Secrets *Secrets
+	root    *source
 	// texts are the files that functions have read.
 	texts map[string]string
 	// meshes are the shapes made from them, by the arguments of mesh.
@@ -65,7 +67,7 @@ type loader struct {
 
 // Load parses one .hcl file, or all those in a folder.
 func Load(path string) (*Spec, hcl.Diagnostics) {
-	l := &loader{spec: &Spec{Files: map[string]*hcl.File{}, texts: map[string]string{}, meshes: map[string]*Shape{}}, loaded: map[string]*source{}}
+	l := &loader{spec: &Spec{Files: map[string]*hcl.File{}, Secrets: newSecrets(), texts: map[string]string{}, meshes: map[string]*Shape{}}, loaded: map[string]*source{}}
 	if l.spec.root = l.load(path, nil); l.spec.root != nil {
 		l.spec.Dir = l.spec.root.dir
 	}

@@ -13,7 +13,7 @@ func ReadBlock(name string, text []byte, schema *Schema, variables []string) (*S
 		return nil, diags
 	}
 	root := &source{named: map[string]map[string]*hclsyntax.Block{}, locals: map[string]*hclsyntax.Attribute{}}
-	l := &loader{spec: &Spec{Files: map[string]*hcl.File{name: file}, root: root, texts: map[string]string{}, meshes: map[string]*Shape{}}}
+	l := &loader{spec: &Spec{Files: map[string]*hcl.File{name: file}, root: root, Secrets: newSecrets(), texts: map[string]string{}, meshes: map[string]*Shape{}}}
 	for _, block := range file.Body.(*hclsyntax.Body).Blocks {
 		l.declare(root, block)
 	}

@@ -2,6 +2,7 @@ package dsl
 
 import (
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -22,35 +23,55 @@ type assignment struct {
 }
 
 // Assign reads files of variables (HCL, or JSON by its extension), then flags of the form name=value.
+// Before them all come the sensitive variables that the environment sets.
 func (s *Spec) Assign(files, flags []string) (Assignments, hcl.Diagnostics) {
-	var all Assignments
-	var diags hcl.Diagnostics
+	discreet := len(s.SensitiveVariables()) > 0
+	all, diags := s.assignFlags(s.fromEnvironment(), discreet)
 	for _, name := range files {
-		file, problems := ParseFile(name)
-		if diags = append(diags, problems...); file != nil {
-			s.Files[name] = file
-		}
-		if problems.HasErrors() {
-			continue
-		}
-		attributes, problems := file.Body.JustAttributes()
-		diags = append(diags, problems...)
-		for _, key := range sortedKeys(attributes) {
-			attribute := attributes[key]
-			expr, native := attribute.Expr.(hclsyntax.Expression)
-			if !native {
-				value, problems := attribute.Expr.Value(nil)
-				diags, expr = append(diags, problems...), literal(value, attribute.Expr.Range())
+		more, problems := s.assignFile(name)
+		if discreet && problems.HasErrors() && s.Files[name] != nil { // where its sensitive values lie is not known
+			more, s.Files[name] = nil, &hcl.File{}
+			for _, problem := range problems {
+				problem.Summary, problem.Detail = "Invalid file of variables", withheld
 			}
-			all = append(all, assignment{name: key, at: attribute.NameRange, expr: expr})
 		}
+		all, diags = append(all, more...), append(diags, problems...)
 	}
+	more, problems := s.assignFlags(flags, discreet)
+	all = append(all, more...)
+	s.mask(all)
+	return all, append(diags, problems...)
+}
+
+func (s *Spec) assignFile(name string) (all Assignments, diags hcl.Diagnostics) {
+	file, diags := ParseFile(name)
+	if file != nil {
+		s.Files[name] = file
+	}
+	if diags.HasErrors() {
+		return nil, diags
+	}
+	attributes, problems := file.Body.JustAttributes()
+	diags = append(diags, problems...)
+	for _, key := range sortedKeys(attributes) {
+		attribute := attributes[key]
+		expr, native := attribute.Expr.(hclsyntax.Expression)
+		if !native {
+			value, problems := attribute.Expr.Value(nil)
+			diags, expr = append(diags, problems...), literal(value, attribute.Expr.Range())
+		}
+		all = append(all, assignment{name: key, at: attribute.NameRange, expr: expr})
+	}
+	return all, diags
+}
+
+func (s *Spec) assignFlags(flags []string, discreet bool) (all Assignments, diags hcl.Diagnostics) {
 	for _, flag := range flags {
 		name, text, ok := strings.Cut(flag, "=")
 		at := hcl.Range{Filename: "--var " + name, Start: hcl.InitialPos, End: hcl.Pos{Line: 1, Column: len(text) + 1, Byte: len(text)}}
 		s.Files[at.Filename] = &hcl.File{Bytes: []byte(text)}
 		if !ok {
-			diags = append(diags, &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Invalid --var", Detail: "Write --var " + flag + "=VALUE."})
+			diags = append(diags, &hcl.Diagnostic{Severity: hcl.DiagError, Summary: "Invalid --var", Detail: "Write --var " + pick(discreet, "NAME", flag) + "=VALUE."})
 			continue
 		}
 		all = append(all, assignment{name: name, at: at, text: text})
@@ -69,14 +90,22 @@ func (m *module) assignVariables(assignments Assignments) {
 	for name, declaration := range declared {
 		a, assigned := given[name]
 		if assigned && a.expr == nil {
-			a.expr = s.readFlag(a, declaration)
+			m.apart(func() {
+				m.tainted, _ = declaresSensitive(declaration)
+				a.expr = s.readFlag(a, declaration)
+			})
 		}
 		if !m.declareVariable(declaration, &binding{expr: a.expr, scope: s}) && !m.AllowUnset {
-			s.fail(declaration.DefRange(), "Missing variable", "var.%s has no default. Give it with --var %[1]s=VALUE or in a --var-file.", name)
+			s.fail(declaration.DefRange(), "Missing variable", "var.%s has no default. Give it with --var %[1]s=VALUE%s or in a --var-file.",
+				name, pick(m.variables[name].sensitive, ", in $THALWEG_VAR_"+name, ""))
 		}
 	}
 	for _, name := range sortedKeys(declared) {
-		s.bound(m.variables[name], hcl.Range{})
+		m.apart(func() {
+			if value := s.bound(m.variables[name], hcl.Range{}); m.variables[name].sensitive {
+				m.spec.Secrets.variables[name] = value.GoString()
+			}
+		})
 	}
 }
 
@@ -123,7 +152,7 @@ func (s scope) readFlag(flag assignment, declaration *hclsyntax.Block) hclsyntax
 // declareVariable binds a variable to the value given or else its default, and reports whether it has either.
 func (m *module) declareVariable(declaration *hclsyntax.Block, b *binding) bool {
 	s, name := m.scope(), nameOf(declaration)
-	s.allow(declaration.Body, "A variable", []string{"type", "default", "description"}, []string{"validation"})
+	s.allow(declaration.Body, "A variable", []string{"type", "default", "description", "sensitive"}, []string{"validation"})
 	if fallback := declaration.Body.Attributes["default"]; b.expr == nil && fallback != nil {
 		b.expr, b.scope = fallback.Expr, s
 	}
@@ -131,8 +160,11 @@ func (m *module) declareVariable(declaration *hclsyntax.Block, b *binding) bool 
 	if !hasValue {
 		b.expr = literal(cty.DynamicVal, declaration.DefRange())
 	}
-	b.address = m.prefix + "var." + name
+	b.address, b.sensitive = m.prefix+"var."+name, s.isSensitive(declaration)
 	b.refine = func(value cty.Value) cty.Value {
+		if b.sensitive {
+			m.spec.Secrets.addVariable(value)
+		}
 		if !value.IsKnown() || holdsCapsule(value.Type()) {
 			return value // expressions and references are checked where they are used
 		}
@@ -175,7 +207,8 @@ func (s scope) validate(declaration *hclsyntax.Block, value cty.Value, at hcl.Ra
 			continue
 		}
 		if rule, complete := s.decodeBody(block, "A validation", validationAttributes, nil); complete && !rule.Bool("condition") {
-			s.fail(at, "Invalid variable", "var.%s fails the validation at %s: %s", nameOf(declaration), line(block.DefRange()), rule.Text("error_message"))
+			message := pick(slices.Contains(rule.sensitive, "error_message"), Hidden, rule.Text("error_message"))
+			*s.sink = append(*s.sink, mistake(at, "Invalid variable", "var.%s fails the validation at %s: %s", nameOf(declaration), line(block.DefRange()), message))
 		}
 	}
 }

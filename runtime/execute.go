@@ -70,6 +70,9 @@ func (h *host) compute(ctx context.Context) (_ *store.Manifest, err error) {
 	}
 	manifest := &store.Manifest{Key: node.Key, Address: node.Address, Recipe: node.Recipe, Backend: h.plan.Backend,
 		Finished: time.Now().UTC(), Seconds: time.Since(start).Seconds(), Description: node.Description}
+	if err := h.plan.conceal(node, manifest, result); err != nil {
+		return nil, err
+	}
 	if err := h.plan.Store.Put(manifest, result); err != nil {
 		return nil, fmt.Errorf("%w: %v", errNotStored, err)
 	}

@@ -145,6 +145,7 @@ func (r resolver) Resolve(instance *dsl.Instance) (*dsl.Handle, error) {
 	} else if node.Description, err = describe(node, inputs); node.Description == nil {
 		return nil, err
 	}
+	r.concealChoices(node)
 	r.Nodes, r.byAddress[node.Address] = append(r.Nodes, node), node
 	if r.byKey[node.Key] == nil {
 		r.byKey[node.Key] = node

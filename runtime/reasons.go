@@ -54,7 +54,7 @@ func (p *Plan) changesSince(key string, node *Node) []string {
 	if before == nil {
 		return []string{"its earlier result is no longer in the store"}
 	}
-	changes := changesBetween(&before.Recipe, &node.Recipe)
+	changes := changesBetween(&before.Recipe, p.publicRecipe(node))
 	if most := 5; len(changes) > most {
 		return append(changes[:most], fmt.Sprintf("and %d more changes", len(changes)-most))
 	}
@@ -164,6 +164,10 @@ func (all ingredients) add(name string, value any) {
 	case dsl.Ref:
 		all[name] = ingredient{value.Key + value.Variable, "its input " + value.String()}
 	case dsl.Path:
+	case string:
+		if all[name] = (ingredient{meaning: value}); strings.HasPrefix(value, dsl.Hidden) {
+			all[name] = ingredient{value, name}
+		}
 	default:
 		all[name] = ingredient{meaning: fmt.Sprint(value)}
 	}

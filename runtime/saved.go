@@ -1,6 +1,8 @@
 package runtime
 
 import (
+	"cmp"
+	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -19,6 +21,9 @@ type Snapshot struct {
 	Build string    `json:"build"`
 	// Files has the hash of each file read, by its path from the spec's folder.
 	Files map[string]string `json:"files"`
+	// Sensitive has the hash of each sensitive variable, with this Salt.
+	Sensitive map[string]string `json:"sensitive,omitempty"`
+	Salt      string            `json:"salt"`
 	// Plugins has the identity of each plugin's code, by address.
 	Plugins map[string]string `json:"plugins,omitempty"`
 	// Generations are those that --replace starts, by the key of the first.
@@ -36,9 +41,11 @@ type PlannedStage struct {
 // Snapshot sums up the plan.
 func (p *Plan) Snapshot() (_ *Snapshot, err error) {
 	s := &Snapshot{Made: time.Now().UTC(), Files: map[string]string{}, Plugins: p.providers, Generations: map[string]int{}, Stages: map[string]PlannedStage{}}
+	s.Salt = cmp.Or(p.Saved, &Snapshot{Salt: rand.Text()}).Salt
+	s.Sensitive = p.hashSecrets(s.Salt)
 	for path, text := range p.Spec.Texts() {
 		if !strings.HasPrefix(path, "--var ") { // a flag's text, kept for quoting
-			s.Files[p.fromSpec(path)] = fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
+			s.Files[p.fromSpec(path, s.Salt)] = fmt.Sprintf("%x", sha256.Sum256([]byte(text)))
 		}
 	}
 	for _, node := range p.Nodes {
@@ -46,7 +53,7 @@ func (p *Plan) Snapshot() (_ *Snapshot, err error) {
 			continue
 		}
 		for _, input := range node.Recipe.Inputs {
-			s.Files[p.fromSpec(input.Path)] = input.SHA256
+			s.Files[p.fromSpec(input.Path, s.Salt)] = input.SHA256
 		}
 		if node.IsStage() {
 			s.Stages[node.Address] = PlannedStage{node.Key, node.Result != nil}
@@ -62,14 +69,17 @@ func (p *Plan) Snapshot() (_ *Snapshot, err error) {
 	return s, err
 }
 
-// fromSpec names a file in a way that stays the same when the spec's folder moves.
-func (p *Project) fromSpec(path string) string {
+// fromSpec names a file in a way that stays the same when the spec's folder moves, and that gives no sensitive value away.
+func (p *Project) fromSpec(path, salt string) string {
 	dir, _ := filepath.Abs(p.Spec.Dir)
 	path, _ = filepath.Abs(path)
 	if relative, err := filepath.Rel(dir, path); err == nil {
 		path = relative
 	}
-	return filepath.ToSlash(path)
+	if path = filepath.ToSlash(path); p.Spec.Secrets.Scrub(path) != path {
+		return saltedHash(salt, []byte(path))
+	}
+	return path
 }
 
 // Departures says how the plan differs from the saved one that its project is held to. Work done since is no difference.
@@ -81,7 +91,7 @@ func (p *Plan) Departures() ([]string, error) {
 	}
 	// Stages that have run since may have let pending blocks be evaluated, which then read more files.
 	advanced := slices.ContainsFunc(saved.Pending, func(address string) bool { return !slices.Contains(now.Pending, address) })
-	var found []string
+	found := p.OtherSecrets()
 	compare := func(before, after map[string]string, mayAppear func(name string) bool) {
 		for _, name := range unionOfKeys(before, after) {
 			switch {
@@ -112,6 +122,25 @@ func (p *Plan) Departures() ([]string, error) {
 	return found, nil
 }
 
+// OtherSecrets says which sensitive variables differ from those of the saved plan, which has only their hashes.
+func (p *Plan) OtherSecrets() (found []string) {
+	now := p.hashSecrets(p.Saved.Salt)
+	for _, name := range slices.Sorted(maps.Keys(p.Saved.Sensitive)) {
+		if p.Saved.Sensitive[name] != now[name] {
+			found = append(found, "var."+name+" has not been given the value that it was planned with")
+		}
+	}
+	return found
+}
+
+func (p *Plan) hashSecrets(salt string) map[string]string {
+	hashes := map[string]string{}
+	for name, value := range p.Spec.Secrets.Variables() {
+		hashes[name] = saltedHash(salt+name, []byte(value))
+	}
+	return hashes
+}
+
 func (s *Snapshot) wasPending(address string) bool { return matchesAny(address, s.Pending) }
 
 // vouchFor refuses a file that may have changed since the saved plan. The plan could not hash
@@ -121,7 +150,7 @@ func (p *Plan) vouchFor(node *Node) error {
 		return nil
 	}
 	for _, input := range node.Recipe.Inputs {
-		sum, hashed := p.Saved.Files[p.fromSpec(input.Path)]
+		sum, hashed := p.Saved.Files[p.fromSpec(input.Path, p.Saved.Salt)]
 		if hashed && sum != input.SHA256 || !hashed && p.destinations[input.Path] == nil && store.ChangedSince(input.Path, p.Saved.Made) {
 			return dsl.Errorf("path", "%s was written after the plan was saved. Plan again", input.Path)
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 	"github.com/spf13/cobra"
 
+	"github.com/thalweg/thalweg/cmd/thalweg/view"
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/plugins/install"
@@ -136,7 +137,7 @@ func (a *app) projectOf(location string, flags *specFlags, withStore bool) (*run
 		return nil, nil, errors.New("--name is for a whole run, so it cannot go with --target")
 	}
 	spec, diags := dsl.Load(location)
-	a.files = spec.Files
+	a.files, a.shown = spec.Files, view.Discreet{View: a.view(), Secrets: spec.Secrets}
 	variables, problems := spec.Assign(flags.varFiles, flags.vars)
 	if diags = append(diags, problems...); spec.Broken || problems.HasErrors() {
 		return nil, nil, a.report(diags)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/hashicorp/hcl/v2"
@@ -43,19 +44,23 @@ func savePlan(path, spec string, flags *specFlags, plan *runtime.Plan) error {
 		folder, _ = filepath.Rel(dir, folder)
 	}
 	return store.WriteRecord(path, savedPlan{"plan", store.Format, filepath.ToSlash(folder), spec, flags.storeDir(),
-		flags.vars, flags.varFiles, flags.targets, flags.replace, *snapshot})
+		plan.Spec.PublicFlags(flags.vars), flags.varFiles, flags.targets, flags.replace, *snapshot})
 }
 
 // planFromFile plans as a saved plan was planned, and refuses unless it comes to the same.
 func (a *app) planFromFile(path string, given *specFlags) (*runtime.Plan, error) {
-	if len(given.vars)+len(given.varFiles)+len(given.targets)+len(given.replace) > 0 {
-		return nil, fmt.Errorf("%s is a saved plan, which runs as it is. Give --var, --var-file, --target and --replace to plan instead", path)
-	}
 	saved := &savedPlan{}
 	if ok, err := store.ReadRecord(path, saved); err != nil {
 		return nil, err
 	} else if !ok {
 		return nil, fmt.Errorf("the saved plan %s has been edited or damaged. Plan again", path)
+	}
+	isPlanned := func(flag string) bool {
+		name, _, _ := strings.Cut(flag, "=")
+		return saved.Sensitive[name] == ""
+	}
+	if len(given.varFiles)+len(given.targets)+len(given.replace) > 0 || slices.ContainsFunc(given.vars, isPlanned) {
+		return nil, fmt.Errorf("%s is a saved plan, which runs as it is. Give --var-file, --target, --replace and any --var that is not sensitive to plan instead", path)
 	}
 	from := func(dir, path string) string {
 		if path == "" || filepath.IsAbs(path) || store.IsURL(path) {
@@ -64,7 +69,7 @@ func (a *app) planFromFile(path string, given *specFlags) (*runtime.Plan, error)
 		return filepath.Join(dir, path)
 	}
 	folder := from(filepath.Dir(path), saved.Folder)
-	flags := &specFlags{vars: saved.Vars, targets: saved.Targets, replace: saved.Replace, readOnly: given.readOnly, runName: given.runName,
+	flags := &specFlags{vars: append(saved.Vars, given.vars...), targets: saved.Targets, replace: saved.Replace, readOnly: given.readOnly, runName: given.runName,
 		store: cmp.Or(given.store, from(folder, saved.Store)), saved: &saved.Snapshot}
 	for _, file := range saved.VarFiles {
 		flags.varFiles = append(flags.varFiles, from(folder, file))
@@ -72,7 +77,10 @@ func (a *app) planFromFile(path string, given *specFlags) (*runtime.Plan, error)
 	plan, err := a.planOf(from(folder, saved.Spec), flags, true)
 	var changes []string
 	if errors.Is(err, statusError) {
-		changes = []string{"its spec now has the errors above"}
+		if plan != nil {
+			changes = plan.OtherSecrets()
+		}
+		changes = append(changes, "its spec now has the errors above")
 	} else if err != nil {
 		return nil, err
 	} else if changes, err = plan.Departures(); err != nil || changes == nil {

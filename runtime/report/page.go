@@ -71,7 +71,7 @@ func gather(plan *runtime.Plan, title string) (*page, error) {
 			continue
 		case node.Schema.Kind == "metric":
 			scores = append(scores, node)
-		case node.Schema.Kind == "plot":
+		case node.Schema.Kind == "plot" && !node.Settings.IsSensitive(): // its image may show them
 			plots = append(plots, node)
 		case len(node.Result.Values) > 0:
 			fits = append(fits, node)

@@ -26,6 +26,7 @@ func Write(plan *runtime.Plan, title, path string) (verdict string, err error) {
 	if err := store.CheckReplaceable(path, signature, "report", "--out"); err != nil {
 		return "", err
 	}
+	plan.Conceal()
 	p, err := gather(plan, title)
 	if err != nil {
 		return "", err

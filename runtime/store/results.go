@@ -14,6 +14,7 @@ const (
 	DatasetBlob = "dataset"
 	ModelBlob   = "model"
 	FileBlob    = "file"
+	configBlob  = "config"
 )
 
 // Recipe is everything that a stage's key is made of.
@@ -54,6 +55,8 @@ type Manifest struct {
 	Values      map[string]any       `json:"values,omitempty"`
 	Model       *plugins.SavedModel  `json:"model,omitempty"`
 	Blobs       map[string]Blob      `json:"blobs,omitempty"`
+	// ConfigApart has Put keep the model's Config in a blob, since its equations may hold sensitive numbers.
+	ConfigApart bool `json:"-"`
 }
 
 func manifestName(key string) string { return "results/" + key + ".json" }
@@ -102,6 +105,10 @@ func (s *Store) Put(manifest *Manifest, result *plugins.Result) error {
 	durable := manifest.Seconds > 1
 	manifest.Format, manifest.Blobs = Format, map[string]Blob{}
 	manifest.Summary, manifest.Values, manifest.Model = result.Summary, result.Values, result.Model
+	if manifest.ConfigApart && result.Model != nil {
+		bare := *result.Model
+		writers[configBlob], bare.Config, manifest.Model = writeBytes(result.Model.Config), nil, &bare
+	}
 	for name, write := range writers {
 		blob, err := s.putBlob(durable, write)
 		if err != nil {
@@ -146,7 +153,10 @@ func (s *Store) Dataset(manifest *Manifest, name string) (*plugins.Dataset, erro
 // SavedModel loads a fitted stage's model.
 func (s *Store) SavedModel(manifest *Manifest) (saved *plugins.SavedModel, err error) {
 	saved = &plugins.SavedModel{Type: manifest.Model.Type, Config: manifest.Model.Config}
-	if _, ok := manifest.Blobs[ModelBlob]; ok {
+	if blob, ok := manifest.Blobs[configBlob]; ok {
+		saved.Config, err = s.Read(blob)
+	}
+	if _, ok := manifest.Blobs[ModelBlob]; ok && err == nil {
 		saved.State, err = s.Dataset(manifest, ModelBlob)
 	}
 	if err != nil || !manifest.Model.WithDataset {
