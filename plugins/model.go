@@ -77,6 +77,10 @@ type Signature struct {
 	Hidden []int `json:"hidden,omitempty"`
 	// Architecture says how those layers are joined.
 	Architecture string `json:"architecture,omitempty"`
+	// Constrained says that a network has properties built in, which further factors would spoil.
+	// Shaped names the inputs along which it is monotone, convex or concave.
+	Constrained bool     `json:"constrained,omitempty"`
+	Shaped      []string `json:"shaped,omitempty"`
 	// Domain is set for a model that solves equations, and so has a meaning only there.
 	Domain *dsl.Domain `json:"domain,omitempty"`
 	// Batch has the coordinates of a model that is one for each member of a batch.
@@ -98,6 +102,8 @@ type Signature struct {
 	// that training shows it, and Tasks, once it is fitted, names the variable that tells the tasks apart.
 	Context int    `json:"context,omitempty"`
 	Tasks   string `json:"tasks,omitempty"`
+	// Closures are the networks among a solver's parameters, which another solver may take from it once it is fitted.
+	Closures map[string]*Signature `json:"closures,omitempty"`
 	// Bounds are the parameters that a search may set.
 	Bounds []Bound `json:"bounds,omitempty"`
 	// FittedTo is set in the description of a fitted stage, so that a score on the same observations can say so.

@@ -265,7 +265,12 @@ func (p *plan) reverse(pass *passPlan, spec ScanSpec, states, constants, latches
 		later := sym.Where(turning, adjoint(sym.Zero, at), sym.Zero)
 		step.output(sym.Add(later, changes[len(carried)+len(held)+i]), 1, at)
 	}
-	begun := p.Pullback(initials, slices.Concat(latches, spec.Trained)...)
+	begun := p.Pullback(initials, slices.Concat(latches, spec.Trained, sensitive)...)
+	for i, change := range begun[len(latches)+len(spec.Trained):] { // first values read the inputs of the first step
+		if at := p.at(tileBase, len(p.varying)+len(spec.Outputs)+i); change != sym.Zero {
+			leave.output(sym.Add(adjoint(sym.Zero, at), change), 1, at)
+		}
+	}
 	row := p.latchAdjointsAt
 	for i, latch := range latches {
 		leave.output(begun[i], p.rows(latch), p.at(laneBase, row))

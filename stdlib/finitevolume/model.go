@@ -57,7 +57,7 @@ func (Stage) CheckClosures(request plugins.DescribeRequest, p *dsl.Problem) erro
 		if !ok || ref.Variable != "" || request.Model(ref) == nil {
 			continue
 		}
-		model := request.Model(ref)
+		model := inverse.Closure(request.Model(ref), name)
 		weights, inputs := 0, len(model.Inputs)
 		for _, width := range append(slices.Clip(model.Hidden), 1) {
 			weights, inputs = weights+(inputs+1)*width, width

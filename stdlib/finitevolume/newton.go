@@ -24,6 +24,8 @@ type newton struct {
 	// sizes are what each row's residual would be if the fields were wrong by their whole ranges.
 	imbalance, change, sizes []float64
 	previous                 []float64
+	// unguessed is the norm of the residual that a steady problem would start from without its guess, or zero.
+	unguessed float64
 	// Iterations and linearIterations count the work done.
 	iterations, linearIterations int
 }
@@ -52,6 +54,15 @@ func (r *run) imbalanceOf(state []float64) error {
 		r.imbalance[p.site[0].cell*n+p.field] = p.evaluate(&p.site[0], state, nil)[0]
 	}
 	return r.checkFinite(r.arrays, "the equation for %s is not a number")
+}
+
+// linearTolerance is relative to the residual in hand. A guess leaves the goal where it would be without one.
+func (r *run) linearTolerance() float64 {
+	const share = 1e-10
+	if r.unguessed == 0 {
+		return share
+	}
+	return min(share*r.unguessed/math.Sqrt(sparse.Dot(r.imbalance, r.imbalance)), 0.5)
 }
 
 // isLinear reports whether one Newton step solves the equations.
@@ -168,7 +179,7 @@ func (r *run) solve(state []float64, persist bool) error {
 		return err
 	}
 	if r.isLinear() {
-		if err := cmp.Or(r.prepare(state, 0), r.direction(1e-10)); err != nil {
+		if err := cmp.Or(r.prepare(state, 0), r.direction(r.linearTolerance())); err != nil {
 			return err
 		}
 		r.subtract(state, state, 1)
@@ -280,6 +291,13 @@ func (r *run) solveSteady(state []float64) error {
 	r.guess(state, func(f int) bool { return !r.initial[f].Valid() })
 	if err := r.checkAnchored(); err != nil {
 		return err
+	}
+	if r.unguessed = 0; r.isLinear() && slices.ContainsFunc(r.initial, sym.Expr.Valid) {
+		plain := r.newArrays(len(r.fields))
+		r.guess(plain, func(int) bool { return true })
+		if r.imbalanceOf(plain) == nil {
+			r.unguessed = math.Sqrt(sparse.Dot(r.imbalance, r.imbalance))
+		}
 	}
 	return r.solve(state, true)
 }

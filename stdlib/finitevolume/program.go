@@ -1,6 +1,7 @@
 package finitevolume
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -62,7 +63,11 @@ type dataInfo struct {
 // discretise writes the stencils. It does no work in proportion to the cells, so a plan can call it.
 func discretise(problem *dsl.Problem, m *mesh, info dataInfo, guess *dsl.Settings) (*program, error) {
 	p := &program{mesh: m, unfold: unfolder(problem, m, info.entries), positions: map[tap][]int32{}}
-	data := slices.DeleteFunc(sym.Names(expressionsOf(problem, p.unfold)...), func(name string) bool { return !info.has(name) })
+	exprs := expressionsOf(problem, p.unfold)
+	for _, field := range guess.Names() {
+		exprs = append(exprs, p.unfold(cmp.Or(guessOf(guess, field), sym.Zero)))
+	}
+	data := slices.DeleteFunc(sym.Names(exprs...), func(name string) bool { return !info.has(name) })
 	s, err := newSystem(problem, data, p.unfold)
 	if err != nil {
 		return nil, err

@@ -26,13 +26,13 @@ type Stage struct{}
 // Schema implements plugins.Type.
 func (Stage) Schema() *dsl.Schema {
 	return &dsl.Schema{Kind: "solver", Type: "finite_volume",
-		Doc: "Solves a `pde` in up to three dimensions on a regular grid, conservatively and to second order. Its values are `steps` and `iterations`.",
+		Doc: "Solves a `pde` in up to three dimensions on a regular grid, conservatively and to second order. Its values are `steps`, `iterations` and `linear_iterations`.",
 		Attributes: solution.Attributes(
 			dsl.Attribute{Name: "scheme", Type: dsl.String, Default: automatic, Choices: []string{automatic, euler, rungeKutta, backwardEuler, implicit},
 				Doc: "How to step in time. `auto` changes between the third-order `runge_kutta` and the implicit `sdirk` as each becomes cheaper. The two Eulers need a `step`."},
 			dsl.Attribute{Name: "step", Type: dsl.Number, Min: new(0.0), Doc: "A fixed time step, shortened only to land on the output times. By default each step is chosen by its error."},
 			dsl.Attribute{Name: "tolerance", Type: dsl.Number, Default: 1e-6, Min: new(1e-12), Max: new(0.1), Doc: "The error allowed in one step, as a share of each field's range."},
-			dsl.Attribute{Name: "guess", Type: dsl.MapOf(dsl.Expression), Doc: "Where Newton's method starts for the fields that have no initial condition. By default, the mean of their boundary values."},
+			dsl.Attribute{Name: "guess", Type: dsl.MapOf(dsl.Symbolic), Doc: "Where the solve starts for the fields that have no initial condition: an expression, or a variable such as an operator's prediction. By default, the mean of their boundary values."},
 		)}
 }
 
@@ -77,7 +77,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if plan == nil {
 		return nil, err
 	}
-	plan.Description.Threads, plan.Description.Values = plugins.AllThreads, append(plan.Description.Values, "steps", "iterations")
+	plan.Description.Threads, plan.Description.Values = plugins.AllThreads, append(plan.Description.Values, "steps", "iterations", "linear_iterations")
 	if err != nil || p.Flawed {
 		return plan.Description, err
 	}
@@ -128,7 +128,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	}
 	result, err := s.Result(j.summary())
 	if err == nil {
-		result.Values = map[string]any{"steps": float64(j.steps[0] + j.steps[1]), "iterations": float64(j.iterations)}
+		result.Values = map[string]any{"steps": float64(j.steps[0] + j.steps[1]), "iterations": float64(j.iterations), "linear_iterations": float64(j.linearIterations)}
 	}
 	return result, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/stdlib/solution"
 )
 
 // system is a problem as first-order equations in time, each paired with the field that it governs.
@@ -197,13 +198,26 @@ func (s *system) solveInitial(unfold func(sym.Expr) sym.Expr) error {
 	return nil
 }
 
+// guessOf is a field's guess as an expression, or none if it cannot be one.
+func guessOf(guess *dsl.Settings, field string) sym.Expr {
+	if number, ok := guess.Value(field).(float64); ok {
+		return sym.Const(number)
+	} else if guess.Ref(field).Variable != "" {
+		return sym.Var(solution.Guess(field))
+	}
+	return guess.Expr(field)
+}
+
 // takeGuess uses the `guess` setting for the fields that have no initial condition.
 func (s *system) takeGuess(guess *dsl.Settings, unfold func(sym.Expr) sym.Expr) error {
 	for _, name := range guess.Names() {
-		f, value := slices.Index(s.Fields, name), unfold(guess.Expr(name))
+		f, value := slices.Index(s.Fields, name), guessOf(guess, name)
 		if f < 0 {
 			return dsl.NoSuch("guess", s.Address, "field", name, s.Fields)
+		} else if !value.Valid() {
+			return dsl.Errorf("guess", "the guess for %s must be a number, an expression, or a variable such as predict.NAME.%[1]s", name)
 		}
+		value = unfold(value)
 		known := slices.Concat(s.Domain.Coordinates(), s.data)
 		if i := slices.IndexFunc(sym.Names(value), func(used string) bool { return !slices.Contains(known, used) }); i >= 0 {
 			return dsl.NoSuch("guess", s.Address, "coordinate or parameter", sym.Names(value)[i], known)

@@ -75,6 +75,16 @@ func closureNames(p *dsl.Problem) []string {
 	})
 }
 
+// Closure describes the network that a parameter stands for: the model itself, or a trained solver's own closure of that name.
+func Closure(model *plugins.Signature, name string) *plugins.Signature {
+	if model == nil || model.Closures[name] == nil || !model.Ready {
+		return model
+	}
+	closure := *model.Closures[name]
+	closure.Ready = true
+	return &closure
+}
+
 // CheckClosures checks the parameters that are models, and names those that have not been fitted.
 func CheckClosures(request plugins.DescribeRequest, p *dsl.Problem) (unfitted []string, err error) {
 	var errs []error
@@ -82,9 +92,9 @@ func CheckClosures(request plugins.DescribeRequest, p *dsl.Problem) (unfitted []
 	valid := slices.Concat(p.Domain.Coordinates(), p.Fields, p.Derived.Names(), p.Parameters.Names())
 	for _, name := range closures {
 		ref := p.Parameters.Ref(name)
-		model := request.Model(ref)
+		model := Closure(request.Model(ref), name)
 		if model == nil || model.Derivatives != plugins.AllDerivatives || len(model.Outputs) > 1 || len(model.Inputs) == 0 {
-			errs = append(errs, dsl.Errorf("problem", `%s = %s must be a network, such as model "mlp", that names its inputs and has one output`, name, ref))
+			errs = append(errs, dsl.Errorf("problem", `%s = %s must be a network, such as model "mlp", that names its inputs and has one output, or a solver that was trained with a closure of that name`, name, ref))
 			continue
 		}
 		for _, port := range model.Inputs {
@@ -113,11 +123,14 @@ func CheckFitted(request plugins.DescribeRequest, p *dsl.Problem, solver string)
 // LoadClosures loads the parameters that are models. Those that are fitted already stay as they are.
 func (c *Case) LoadClosures(ctx context.Context) error {
 	for _, name := range closureNames(c.Problem) {
-		model, err := c.Host.Model(ctx, c.Problem.Parameters.Ref(name))
+		network, err := c.Host.Model(ctx, c.Problem.Parameters.Ref(name))
 		if err != nil {
 			return err
 		}
-		if err := c.addClosure(ctx, name, model, !model.Signature().Ready); err != nil {
+		if solver, ok := network.(*model); ok && slices.Contains(closureNames(solver.Problem), name) {
+			network = solver.closures[slices.Index(closureNames(solver.Problem), name)].model
+		}
+		if err := c.addClosure(ctx, name, network, !network.Signature().Ready); err != nil {
 			return err
 		}
 	}

@@ -4,9 +4,10 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strconv"
 
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/nested"
+	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/solution"
 )
 
@@ -57,11 +58,7 @@ func (m *model) Prepare(ctx context.Context, request plugins.FitRequest) error {
 		if err != nil {
 			return err
 		}
-		for _, v := range c.weights.Variables {
-			if v.Attrs[plugins.LayerAttr] == strconv.Itoa(c.model.Signature().Layers) {
-				clear(v.Values)
-			}
-		}
+		nn.ClearLastLayer(c.weights, c.model.Signature().Layers)
 	}
 	m.signature.Ready = true
 	m.gather()
@@ -88,7 +85,7 @@ func (m *model) named(vector []float64) *plugins.Dataset {
 	}
 	for _, c := range m.closures {
 		if c.learned {
-			pack(dataset, c.weights, c.name+".")
+			nested.Pack(dataset, c.weights, c.name+".")
 		}
 	}
 	for _, v := range dataset.Variables {
@@ -110,7 +107,7 @@ func (m *model) SetParameters(ctx context.Context, parameters *plugins.Dataset) 
 	m.solved = nil
 	for _, c := range m.closures {
 		if c.learned {
-			if err := c.model.SetParameters(ctx, unpack(m.named(m.Values), c.name+".")); err != nil {
+			if err := c.model.SetParameters(ctx, nested.Unpack(m.named(m.Values), c.name+".")); err != nil {
 				return err
 			}
 		}

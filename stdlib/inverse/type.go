@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/bind"
+	"github.com/thalweg/thalweg/stdlib/internal/nested"
 	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/solution"
 )
@@ -64,6 +64,10 @@ func (t Type) Describe(request plugins.DescribeRequest) (*plugins.Description, e
 	}
 	model := signature(p, plan.Batch)
 	model.Batch, model.Ready = plan.Description.Model.Batch, model.Ready && unfitted == nil
+	model.Closures = map[string]*plugins.Signature{}
+	for _, name := range closureNames(p) {
+		model.Closures[name] = Closure(request.Model(p.Parameters.Ref(name)), name)
+	}
 	return &plugins.Description{Model: model}, err
 }
 
@@ -125,37 +129,14 @@ type savedClosure struct {
 	Learned bool                `json:"learned"`
 }
 
-// renamed is the variables that rename keeps, under the names and dimensions that it gives.
-func renamed(dataset *plugins.Dataset, rename func(string) (string, bool)) (variables []*plugins.Variable) {
-	for _, v := range dataset.Variables {
-		moved, keep := *v, false
-		moved.Dims = slices.Clone(v.Dims)
-		for i, dim := range v.Dims {
-			moved.Dims[i], _ = rename(dim)
-		}
-		if moved.Name, keep = rename(v.Name); keep {
-			variables = append(variables, &moved)
-		}
-	}
-	return variables
-}
-
 func folder(kind string, index int) string { return fmt.Sprint(kind, index, "/") }
-
-func pack(state, dataset *plugins.Dataset, prefix string) {
-	state.Variables = append(state.Variables, renamed(dataset, func(name string) (string, bool) { return prefix + name, true })...)
-}
-
-func unpack(state *plugins.Dataset, prefix string) *plugins.Dataset {
-	return plugins.NewDataset(renamed(state, func(name string) (string, bool) { return strings.CutPrefix(name, prefix) })...)
-}
 
 func (m *model) Save(ctx context.Context) (*plugins.SavedModel, error) {
 	r, state := record{Settings: m.Settings, Space: m.Space, Unknowns: m.Values[:len(m.Unknowns)]}, plugins.NewDataset()
 	for i, dataset := range m.datasets {
 		used := m.Problem.Parameters.Ref(m.Data.Sources[i].Name).Variable
 		needed := slices.DeleteFunc(slices.Clone(dataset.Variables), func(v *plugins.Variable) bool { return len(v.Dims) > 1 && v.Name != used })
-		pack(state, plugins.NewDataset(needed...), folder("data", i))
+		nested.Pack(state, plugins.NewDataset(needed...), folder("data", i))
 	}
 	for i, c := range m.closures {
 		saved, err := c.model.Save(ctx)
@@ -166,7 +147,7 @@ func (m *model) Save(ctx context.Context) (*plugins.SavedModel, error) {
 			return nil, fmt.Errorf("%s is a model of the type %q, and only an mlp can be kept inside a solver", c.name, saved.Type)
 		}
 		r.Closures = append(r.Closures, savedClosure{saved, c.learned})
-		pack(state, saved.State, folder("closure", i))
+		nested.Pack(state, saved.State, folder("closure", i))
 	}
 	config, err := json.Marshal(r)
 	return &plugins.SavedModel{Type: m.method.Schema().Type, Config: config, State: state}, err
@@ -182,14 +163,16 @@ func (t Type) Load(ctx context.Context, saved *plugins.SavedModel, host plugins.
 	if err != nil {
 		return nil, err
 	}
-	m, err := t.open(r.Settings, p, host, func(i int, _ dsl.Ref) (*plugins.Dataset, error) { return unpack(saved.State, folder("data", i)), nil })
+	m, err := t.open(r.Settings, p, host, func(i int, _ dsl.Ref) (*plugins.Dataset, error) {
+		return nested.Unpack(saved.State, folder("data", i)), nil
+	})
 	if err != nil {
 		return nil, err
 	}
 	m.Space, m.Values, m.signature.Ready = r.Space, r.Unknowns, true
 	for i, name := range closureNames(p) {
 		c := r.Closures[i]
-		c.Model.State = unpack(saved.State, folder("closure", i))
+		c.Model.State = nested.Unpack(saved.State, folder("closure", i))
 		network, err := nn.MLP{}.Load(ctx, c.Model, host)
 		if err != nil {
 			return nil, err

@@ -39,7 +39,7 @@ func (MLP) Schema() *dsl.Schema {
 	for _, width := range DefaultHidden {
 		hidden = append(hidden, float64(width))
 	}
-	return &dsl.Schema{Kind: "model", Type: "mlp", Doc: "A fully connected network. Its scalers are fitted with it, and belong to it.", Attributes: append(PortSettings(), []dsl.Attribute{
+	return &dsl.Schema{Kind: "model", Type: "mlp", Doc: "A fully connected network. Its scalers are fitted with it, and belong to it.", Attributes: slices.Concat(PortSettings(), []dsl.Attribute{
 		{Name: "hidden", Type: dsl.ListOf(dsl.Integer), Default: hidden, Min: new(1.0), Max: new(8192.0), Doc: "The width of each hidden layer."},
 		{Name: "activation", Type: dsl.String, Choices: slices.Sorted(maps.Keys(activations)),
 			Doc: "The function after each hidden layer. By default `tanh`, or in a PINN `sin_tanh`: sines in the first layer, which learn waves far sooner, and `tanh` after it."},
@@ -47,7 +47,7 @@ func (MLP) Schema() *dsl.Schema {
 			Doc: "`residual` is a PirateNet, which trains at any depth: after the first hidden layer come gated blocks of three. " +
 				"`separable` gives each input hidden layers of its own and multiplies their last ones, which suits many dimensions."},
 		{Name: "fourier", Type: dsl.Number, Min: new(1e-3), Max: new(1e4), Doc: "Make the first hidden layer Fourier features, with about this many waves across each input."},
-	}...)}
+	}, constraintSettings)}
 }
 
 // PortSettings are the `inputs` and `outputs` of a model that works point by point.
@@ -60,7 +60,8 @@ func PortSettings() []dsl.Attribute {
 
 func configOf(settings *dsl.Settings) Config {
 	return Config{Inputs: plugins.Ports(settings.Texts("inputs")...), Outputs: plugins.Ports(settings.Texts("outputs")...),
-		Hidden: settings.Ints("hidden"), Activation: settings.Text("activation"), Architecture: settings.Text("architecture"), Fourier: settings.Number("fourier")}
+		Hidden: settings.Ints("hidden"), Activation: settings.Text("activation"), Architecture: settings.Text("architecture"), Fourier: settings.Number("fourier"),
+		Constraints: constraintsOf(settings)}
 }
 
 // CheckNames refuses a name that those settings hold twice.
@@ -80,7 +81,7 @@ func CheckNames(settings *dsl.Settings) error {
 
 // Describe implements plugins.Type.
 func (MLP) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
-	errs := []error{CheckNames(request.Settings)}
+	errs := []error{CheckNames(request.Settings), checkConstraints(request.Settings)}
 	network := &Network{Config: configOf(request.Settings)}
 	if err := network.checkHidden(); err != nil {
 		network.Architecture, errs = "", append(errs, err)

@@ -38,6 +38,8 @@ type Config struct {
 	// Heads give each output from the inputs, the Raw values of the last layer and their derivatives.
 	// They undo the scaling, and hold whatever conditions are met exactly.
 	Heads []sym.Expr `json:"heads"`
+	// Constraints, if set, hold whatever the weights are.
+	Constraints *Constraints `json:"constraints,omitempty"`
 	// Domain, if set, is where the network solves its equations. Elsewhere it means nothing.
 	Domain *dsl.Domain `json:"domain,omitempty"`
 }
@@ -61,7 +63,8 @@ func (n *Network) Signature() *plugins.Signature {
 	}
 	layers += map[string]int{"transformer": 1, "mc_lstm": -1}[n.Cell]
 	return &plugins.Signature{Inputs: n.Inputs, Outputs: n.Outputs, Ready: n.weights != nil, Derivatives: derivatives,
-		Stateful: n.Cell != "", Layers: layers, Hidden: n.Hidden, Architecture: n.Architecture, Domain: n.Domain}
+		Stateful: n.Cell != "", Layers: layers, Hidden: n.Hidden, Architecture: n.Architecture, Domain: n.Domain,
+		Constrained: n.Constraints != nil, Shaped: n.Constraints.shaped()}
 }
 
 // Draw gives the network its first weights.
@@ -71,6 +74,8 @@ func (n *Network) Draw(raw, seed int) {
 	features := slices.Repeat([]sym.Expr{g.Input("x")}, len(n.Features))
 	if n.Cell != "" {
 		n.step(&cell{Graph: g, rng: rng, drawn: n.weights}, features, g.Input("x"))
+	} else if n.Constraints.hasOwnLayers() {
+		n.drawConstrained(rng)
 	} else {
 		(&perceptron{Graph: g, Config: &n.Config, rng: rng, drawn: n.weights}).output(features)
 	}
@@ -88,6 +93,9 @@ func (n *Network) PrepareRaw(request plugins.FitRequest, width int) error {
 			return fmt.Errorf("the network was fitted to set %d values, not %d", n.Width, width)
 		}
 		return nil
+	}
+	if n.Constraints.namesOutputs() && len(request.TargetPorts) < len(n.Outputs) {
+		return errors.New("the network's constraints are on its outputs, so it must give them all, and cannot set parameters")
 	}
 	n.Inputs, n.Outputs, n.Activation = request.InputPorts, request.TargetPorts, cmp.Or(n.Activation, "tanh")
 	for _, port := range n.Inputs {
@@ -151,6 +159,13 @@ func wire(inputs map[string]sym.Expr, exprs []sym.Expr) (wired []sym.Expr) {
 
 // BuildRaw implements plugins.Emitter. Without inputs, they are the graph's own.
 func (n *Network) BuildRaw(g *graph.Graph, inputs, parameters map[string]sym.Expr) sym.Expr {
+	if n.Constraints != nil {
+		return n.constrained(&cell{Graph: g, tensors: parameters}, inputs)
+	}
+	return n.layers(g, inputs, parameters)
+}
+
+func (n *Network) layers(g *graph.Graph, inputs, parameters map[string]sym.Expr) sym.Expr {
 	features := wire(inputs, n.Features)
 	if n.Cell != "" {
 		return n.step(&cell{Graph: g, tensors: parameters}, features, inputs[n.Inputs[0].Name])

@@ -50,7 +50,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if settings.Has("model") {
 		model = request.Model(settings.Ref("model"))
 	}
-	fitted := &plugins.Signature{Ready: true, Derivatives: plugins.AllDerivatives, Layers: model.Layers, Hidden: model.Hidden, Domain: p.Domain}
+	fitted := &plugins.Signature{Ready: true, Derivatives: plugins.AllDerivatives, Layers: model.Layers, Hidden: model.Hidden, Domain: p.Domain, Constrained: model.Constrained, Shaped: model.Shaped}
 	description := fit.Describe(&plugins.Description{Model: fitted, Values: []string{"residual", "residuals", "parameters"}})
 	if p.Flawed {
 		fitted.Inputs, fitted.Outputs = plugins.Ports(p.Domain.Coordinates()...), plugins.Ports(slices.Concat(p.Fields, p.Derived.Names())...)
@@ -74,7 +74,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 
 // buildsIn reports whether conditions may be built into the network. One that was fitted to data keeps its own scaling.
 func buildsIn(settings *dsl.Settings, model *plugins.Signature) bool {
-	return settings.Text("constraints") == "auto" && (!model.Ready || model.Domain != nil)
+	return settings.Text("constraints") == "auto" && !model.Constrained && (!model.Ready || model.Domain != nil)
 }
 
 func checkKeys(settings *dsl.Settings, setting string, places ...place) error {
@@ -100,6 +100,10 @@ func checkModel(settings *dsl.Settings, p *dsl.Problem, model *plugins.Signature
 		return dsl.Errorf("model", "%s reads %s, but the coordinates are %s", ref, dsl.Listing(inputs), dsl.Listing(coordinates))
 	case len(outputs) > 0 && !plugins.Subset(p.Fields, outputs):
 		return dsl.Errorf("model", "%s gives %s, but the fields are %s", ref, dsl.Listing(outputs), dsl.Listing(p.Fields))
+	case model.Constrained && !model.Ready && len(outputs) > len(p.Fields):
+		return dsl.Errorf("model", "%s has constraints, so it must give only the fields, %s", ref, dsl.Listing(p.Fields))
+	case slices.ContainsFunc(p.Domain.Axes(), func(axis dsl.Axis) bool { return axis.Periodic && slices.Contains(model.Shaped, axis.Name) }):
+		return dsl.Errorf("model", "%s cannot be monotone, convex or concave along a periodic axis", ref)
 	}
 	return nil
 }

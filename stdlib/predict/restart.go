@@ -2,7 +2,9 @@ package predict
 
 import (
 	"errors"
+	"math"
 	"slices"
+	"strings"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
@@ -21,6 +23,15 @@ func savedStates(model *plugins.Signature, saved *plugins.Dataset) (*plugins.Dat
 	missing := slices.DeleteFunc(plugins.PortNames(model.States), func(name string) bool { return saved.Variable(name) != nil })
 	if len(missing) > 0 {
 		return nil, dsl.Errorf("restart", "the saved states lack %s. A prediction has them all, unless the model's outputs leave them out", dsl.Listing(missing))
+	}
+	for _, v := range saved.Variables {
+		lag, _, isDue := strings.Cut(v.Name, "_due_")
+		if !isDue || !slices.Contains(model.Fluxes, lag) || slices.Contains(plugins.PortNames(model.States), v.Name) {
+			continue
+		}
+		if slices.ContainsFunc(v.Values, func(due float64) bool { return math.Abs(due) > 0 }) {
+			return nil, dsl.Errorf("restart", "the saved states hold %s, but this model's lag %s is too short for that, and it would be lost. Give the lag its former steps or bounds, or use a warmup", v.Name, lag)
+		}
 	}
 	return Bind("restart", model.States, saved)
 }

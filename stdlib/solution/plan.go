@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -41,8 +42,21 @@ func Problem(settings *dsl.Settings) (*dsl.Problem, error) {
 	if p.Flawed {
 		return p, nil
 	}
-	return p.With(settings.Map("parameters"))
+	p, err := p.With(settings.Map("parameters"))
+	for _, field := range settings.Map("guess").Names() {
+		if ref := settings.Map("guess").Ref(field); ref.Variable != "" && err == nil {
+			p.Parameters.Set(Guess(field), ref)
+			if units := p.Units[field]; units != "" {
+				p.Units = maps.Clone(p.Units)
+				p.Units[Guess(field)] = units
+			}
+		}
+	}
+	return p, err
 }
+
+// Guess names the parameter that holds a field's starting guess, where the `guess` setting takes that from data.
+func Guess(field string) string { return field + "_guess" }
 
 // Options say how a solver's result differs from the usual.
 type Options struct {

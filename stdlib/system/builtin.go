@@ -162,7 +162,8 @@ func (b builtIn) Describe(request plugins.DescribeRequest) (*plugins.Description
 	if err != nil {
 		return nil, err
 	}
-	return describe(system)
+	request.Settings = system
+	return b.Type.Describe(request)
 }
 
 // New implements plugins.ModelType.

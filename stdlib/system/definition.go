@@ -43,7 +43,12 @@ type definition struct {
 	// fluxes includes the lags.
 	fluxes  []string
 	outputs []string
-	errs    []error
+	// observed are the states that start from the data, and sources names the network that gives each of some parameters.
+	observed []string
+	sources  map[string]string
+	// oneStep says that max_step never cuts the data in hand, and measuring that networks without weights count as zero.
+	oneStep, measuring bool
+	errs               []error
 }
 
 // lag is a unit hydrograph.
@@ -67,7 +72,7 @@ func (l *lag) slots() (names []string) {
 
 // define checks a system's settings. Beside an error it still gives enough for a signature.
 func define(settings *dsl.Settings) (*definition, error) {
-	d := &definition{settings: without(settings), declared: map[string]string{}, formulas: map[string]sym.Expr{}, initial: map[string]sym.Expr{}}
+	d := &definition{settings: without(settings), sources: map[string]string{}, declared: map[string]string{}, formulas: map[string]sym.Expr{}, initial: map[string]sym.Expr{}}
 	d.spreadInputs()
 	for _, setting := range []string{"parameters", "states", "terms", "fluxes", "next", "rates"} {
 		d.flatten(setting)
@@ -120,7 +125,7 @@ func (d *definition) flatten(setting string) {
 			flat.Set(name, value)
 			return
 		case dsl.Ref:
-			d.fail(setting, name, "%s cannot be %s. Values from a dataset are read through inputs, and a coupling lets a model set them", name, value)
+			d.fail(setting, name, "%s cannot be %s. Values from a dataset are read through inputs, and only a parameter may be a network", name, value)
 		default:
 			if isUnknown && mayBeUnknown {
 				flat.Set(name, value)
@@ -152,12 +157,15 @@ func (d *definition) readNames() {
 			d.formulas[name] = formula
 		}
 	}
+	d.readNetworks()
 	d.states, d.fluxes = d.settings.Map("states").Names(), d.settings.Map("fluxes").Names()
 	for _, name := range d.states {
 		d.declare("states", name)
 		if d.initial[name] = d.readValue("states", name, "initial_"+name); !d.initial[name].Valid() {
 			d.declare("states", "initial_"+name)
 			d.initial[name] = sym.Var("initial_" + name)
+		} else if d.initial[name] == sym.Var(name) {
+			d.observed, d.initial[name] = append(d.observed, name), sym.Zero
 		}
 	}
 	for _, setting := range []string{"terms", "fluxes"} {
@@ -204,9 +212,16 @@ func (d *definition) checkTime() {
 		}
 	} else if d.settings.Has("start") {
 		d.fail("start", "", "start has a meaning only with rates. In discrete time the states begin before the first step")
+	} else if d.observed != nil {
+		d.fail("states", d.observed[0], "only with rates can %s start from its own data. In discrete time it begins before the first step, so start it from an input", d.observed[0])
 	}
-	if d.settings.Has("step") && d.settings.Number("step") == 0 {
-		d.fail("step", "", "step must be above zero")
+	for _, name := range []string{"step", "max_step"} {
+		if d.settings.Has(name) && d.settings.Number(name) == 0 {
+			d.fail(name, "", "%s must be above zero", name)
+		}
+	}
+	if d.settings.Has("max_step") && !d.takesFixedSteps() {
+		d.fail("max_step", "", "max_step is for rates with the integrator %q or %q", rungeKutta, symplectic)
 	}
 	advanced, misnamed := d.settings.Map(setting), false
 	for _, name := range advanced.Names() {
@@ -230,9 +245,12 @@ func (d *definition) checkUses() {
 				exprs = append(exprs, e)
 			}
 		})
-		if slices.ContainsFunc(sym.Leaves(exprs...), func(e sym.Expr) bool { return e.Op() == sym.OpDeriv }) {
-			d.fail(setting, "", "a system has no d(). Give each state's derivative in rates")
+		if slices.ContainsFunc(sym.Order(nil, exprs...), func(e sym.Expr) bool { return e.Op() == sym.OpDeriv && d.declared[e.Name()] != "states" }) {
+			d.fail(setting, "", "a system has no d() but along its states. Give each state's derivative in time in rates")
 			continue
+		}
+		if setting == "parameters" {
+			exprs = append(exprs, sym.Vars(d.networkInputs()...)...)
 		}
 		for _, name := range sym.Names(exprs...) {
 			given := name == timeName || name == stepName || name == dayName || name == ageName && setting == "lag"
@@ -258,7 +276,7 @@ func (d *definition) uses(name string) []string {
 	if l := d.lag(name); l != nil {
 		return sym.Names(l.of, l.shape)
 	}
-	return nil
+	return d.network(d.source(name)).Texts("inputs")
 }
 
 func (d *definition) lag(name string) *lag {
@@ -290,7 +308,9 @@ func (d *definition) checkCycles() {
 func (d *definition) inliner(kept map[string]sym.Expr) *rewriter {
 	var r *rewriter
 	r = newRewriter(func(e sym.Expr, args []sym.Expr) sym.Expr {
-		if formula, ok := d.formulas[e.Name()]; ok && !kept[e.Name()].Valid() {
+		if e.Op() == sym.OpDeriv {
+			return d.partial(args[0], e.Name(), r.rewrite)
+		} else if formula, ok := d.formulas[e.Name()]; ok && !kept[e.Name()].Valid() {
 			return r.rewrite(formula)
 		}
 		return e.With(args...)
@@ -374,7 +394,7 @@ func (d *definition) chooseOutputs() {
 	if d.outputs = all; d.settings.Has("outputs") {
 		d.outputs = d.settings.Texts("outputs")
 	}
-	valid := slices.Concat(all, d.settings.Map("terms").Names(), d.settings.Map("parameters").Names())
+	valid := slices.Concat(all, d.settings.Map("terms").Names(), d.settings.Map("parameters").Names(), slices.Sorted(maps.Keys(d.sources)))
 	for i, name := range d.settings.Texts("outputs") {
 		if !slices.Contains(valid, name) {
 			d.errs = append(d.errs, dsl.NoSuch("outputs", "the system", "state or flux", name, valid))

@@ -1,10 +1,13 @@
 package system
 
 import (
+	"cmp"
 	"math"
+	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/sequence"
 )
 
@@ -46,7 +49,7 @@ func (w *wiring) integrate(inputs map[string]sym.Expr) (value func(sym.Expr) sym
 	isFinite := sym.Less(excess, sym.Const(math.Inf(1)))
 	isShortest := sym.Or(sym.LessEq(h, sym.Scale(shortest, length)), sym.Equal(sym.Add(elapsed, sym.Scale(0.1, h)), elapsed))
 	accepted := sym.Or(sym.LessEq(excess, sym.One), sym.And(isFinite, isShortest))
-	if g.Parameters > 0 { // a failed attempt may hold a NaN, which would reach the gradient even so
+	if g.Parameters > 0 && !odes.isTame() { // a failed attempt may hold a NaN, which would reach the gradient even so
 		next, _ = method.step(odes, now, sym.Where(accepted, h, sym.Zero), y)
 	}
 
@@ -61,7 +64,7 @@ func (w *wiring) integrate(inputs map[string]sym.Expr) (value func(sym.Expr) sym
 
 	// A lane that has arrived waits unchanged for the others. One that is hopeless turns to NaN, and then waits too.
 	moving := sym.Less(sym.Zero, left)
-	hopeless := sym.Or(sym.LessEq(sym.Const(w.settings.Number("attempts")), tried), sym.Or(sym.Less(left, sym.Zero), sym.Not(sym.Equal(y[0], y[0]))))
+	hopeless := sym.Or(sym.LessEq(sym.Const(w.attempts()), tried), sym.Or(sym.Less(left, sym.Zero), sym.Not(sym.Equal(y[0], y[0]))))
 	failed := sym.And(hopeless, sym.Not(sym.Equal(left, sym.Zero)))
 	takes := sym.And(moving, accepted)
 	for i, state := range y {
@@ -82,15 +85,27 @@ func (w *wiring) integrate(inputs map[string]sym.Expr) (value func(sym.Expr) sym
 	return w.at(w.after), gained
 }
 
+// attempts is the most between two rows. An optimiser tries weights that make a network stiff, and each attempt
+// takes memory for the gradient, so training gives those up sooner.
+func (w *wiring) attempts() float64 {
+	if len(w.patterns) > 0 && w.g.Parameters > 0 {
+		return math.Ceil(w.settings.Number("attempts") / 50)
+	}
+	return w.settings.Number("attempts")
+}
+
 // interval is the time from the states' values to the data's next time.
 func (w *wiring) interval(inputs map[string]sym.Expr) sym.Expr {
 	length, first := w.g.Input(sequence.StepLength), sym.Zero
-	switch {
-	case inputs[sequence.Saved(sequence.Time)].Valid():
-		first = sym.Sub(w.g.Input(sequence.Time), inputs[sequence.Saved(sequence.Time)])
-	case w.settings.Has("start"):
+	if w.settings.Has("start") {
 		first = sym.Sub(w.g.Input(sequence.Time), sym.Const(w.settings.Number("start")))
-	case len(w.settings.Texts("inputs")) > 0:
+	} else if len(w.settings.Texts("inputs")) > 0 && w.observed == nil {
+		first = length
+	}
+	if saved := inputs[sequence.Saved(sequence.Time)]; saved.Valid() {
+		first = sym.Where(cmp.Or(inputs[sequence.Begins], sym.Zero), first, sym.Sub(w.g.Input(sequence.Time), saved))
+	}
+	if first == length {
 		return length
 	}
 	begun := w.g.State(1, sym.Zero)
@@ -149,7 +164,17 @@ func (o odes) slopes(name string) []sym.Expr {
 	slopes := make([]sym.Expr, len(o.rates))
 	for i, rate := range o.rates {
 		slopes[i] = sym.Var(dsl.Component("%slope by "+name, i))
-		o.safe[slopes[i]] = sym.Partial(o.safe[rate], sym.Var(name))
+		o.safe[slopes[i]] = o.slope(rate, name)
 	}
 	return slopes
+}
+
+func (o odes) slope(prepared sym.Expr, name string) sym.Expr {
+	return o.partial(o.safe[prepared], name, func(input sym.Expr) sym.Expr { return o.safe[input] })
+}
+
+// isTame reports whether no explicit attempt can fail to be finite, as where the rates are sums of networks of the states.
+func (o odes) isTame() bool {
+	return len(o.sources) > 0 && o.settings.Text("integrator") == explicit && plugins.Subset(o.networkInputs(), slices.Concat(o.states, o.settings.Texts("inputs"))) &&
+		!slices.ContainsFunc(o.rates, func(rate sym.Expr) bool { return !sym.Linear(o.safe[rate], sym.Leaves(o.safe[rate])...) })
 }

@@ -10,6 +10,9 @@ import (
 const (
 	explicit = "explicit"
 	stiff    = "stiff"
+	// These take equal steps.
+	rungeKutta = "rk4"
+	symplectic = "symplectic"
 )
 
 // maxStiffStates bounds the elimination that the stiff method writes out, which grows with its cube.
@@ -23,9 +26,13 @@ type method struct {
 	advice string
 }
 
+const shorterSteps = "If the steps are too long to be stable, set a shorter max_step"
+
 var methods = map[string]method{
-	explicit: {dormandPrince, 5, `If the system is stiff, set integrator = "stiff"`},
-	stiff:    {rodas, 4, `If a rate has an infinite slope, as sqrt has at zero, smooth it or set integrator = "explicit"`},
+	explicit:   {dormandPrince, 5, `If the system is stiff, set integrator = "stiff"`},
+	stiff:      {rodas, 4, `If a rate has an infinite slope, as sqrt has at zero, smooth it or set integrator = "explicit"`},
+	rungeKutta: {advice: shorterSteps},
+	symplectic: {advice: shorterSteps},
 }
 
 // combined is the sum of some vectors, each times its weight.

@@ -1,16 +1,20 @@
 package system
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/graph"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/nested"
+	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/period"
 	"github.com/thalweg/thalweg/stdlib/sequence"
 )
@@ -19,35 +23,67 @@ import (
 type Model struct {
 	*definition
 	// fitted is nil until the unknown parameters have been set.
-	fitted  *plugins.Dataset
-	threads func() int
+	fitted   *plugins.Dataset
+	networks map[string]*nn.Network
+	threads  func() int
 }
 
 // Signature implements plugins.Model.
 func (m *Model) Signature() *plugins.Signature {
-	return &plugins.Signature{Inputs: m.ports(m.settings.Texts("inputs")), Outputs: m.ports(m.outputs), Ready: m.fitted != nil || len(m.bounds) == 0,
+	var hidden []int
+	for _, name := range m.networkNames() {
+		if m.network(name).Bool("learned") {
+			hidden = append(hidden, m.network(name).Ints("hidden")...)
+		}
+	}
+	return &plugins.Signature{Inputs: m.ports(slices.Concat(m.settings.Texts("inputs"), m.observed)), Outputs: m.ports(m.outputs),
+		Ready: (m.fitted != nil || len(m.bounds) == 0) && m.networksReady(), Hidden: hidden,
 		Derivatives: plugins.FirstDerivatives, Bounds: m.bounds, Stateful: true, States: m.ports(m.carriedNames()),
 		Fluxes: m.fluxes, Components: max(m.settings.Int("components"), 1)}
 }
 
-// Parameters implements plugins.Parametric. Before any fit they are in the middle of their bounds.
-func (m *Model) Parameters(context.Context) (*plugins.Dataset, error) {
+// Parameters implements plugins.Parametric. The weights of each network that is learned with the system are named after it.
+func (m *Model) Parameters(ctx context.Context) (*plugins.Dataset, error) {
+	all := plugins.NewDataset(slices.Clone(m.bounded().Variables)...)
+	for _, name := range m.networkNames() {
+		if weights, _ := m.networks[name].Parameters(ctx); weights != nil && m.network(name).Bool("learned") {
+			nested.Pack(all, weights, name+".")
+		}
+	}
+	return all, nil
+}
+
+func (m *Model) withoutWeights(parameters *plugins.Dataset) *plugins.Dataset {
+	return plugins.NewDataset(slices.DeleteFunc(slices.Clone(parameters.Variables), func(v *plugins.Variable) bool {
+		owner, _, _ := strings.Cut(v.Name, ".")
+		return m.networks[owner] != nil
+	})...)
+}
+
+// bounded are the unknown parameters. Before any fit they are in the middle of their bounds.
+func (m *Model) bounded() *plugins.Dataset {
 	if m.fitted != nil {
-		return m.fitted, nil
+		return m.fitted
 	}
 	middle := plugins.NewDataset()
 	for _, bound := range m.bounds {
 		value, _ := bound.At(sym.Zero).Value()
 		middle.Set(plugins.NewScalar(bound.Name, value))
 	}
-	return middle, nil
+	return middle
 }
 
 // SetParameters implements plugins.Parametric. Those that are not given keep their values.
 func (m *Model) SetParameters(ctx context.Context, parameters *plugins.Dataset) error {
-	own, err := m.Parameters(ctx)
-	own = plugins.NewDataset(slices.Clone(own.Variables)...)
-	for _, v := range parameters.Variables {
+	for name, network := range m.networks {
+		if weights := nested.Unpack(parameters, name+"."); len(weights.Variables) > 0 {
+			if err := network.SetParameters(ctx, weights); err != nil {
+				return err
+			}
+		}
+	}
+	own := plugins.NewDataset(slices.Clone(m.bounded().Variables)...)
+	for _, v := range m.withoutWeights(parameters).Variables {
 		if !v.IsCoordinate() && !m.isUnknown(v.Name) {
 			return fmt.Errorf("the system has no unknown parameter %s", v.Name)
 		}
@@ -57,12 +93,7 @@ func (m *Model) SetParameters(ctx context.Context, parameters *plugins.Dataset) 
 	dims, _ := plugins.Dims(slices.DeleteFunc(slices.Clone(own.Variables), (*plugins.Variable).IsCoordinate)...)
 	own.Variables = slices.DeleteFunc(own.Variables, func(v *plugins.Variable) bool { return !plugins.Subset(v.Dims, dims) })
 	m.fitted = own
-	return err
-}
-
-// Prepare implements plugins.Trainable.
-func (m *Model) Prepare(ctx context.Context, _ plugins.FitRequest) error {
-	return m.SetParameters(ctx, plugins.NewDataset())
+	return nil
 }
 
 // Build implements plugins.Differentiable.
@@ -76,7 +107,9 @@ func (m *Model) Predict(ctx context.Context, inputs *plugins.Dataset) (*plugins.
 	if err := m.checkBeginning(inputs); err != nil {
 		return nil, err
 	}
-	run := restarted{Model: m}
+	general, own := *m, *m.definition // this may be other data than the model was prepared for
+	general.definition, own.oneStep = &own, false
+	run := restarted{Model: &general}
 	for _, name := range append(m.carriedNames(), sequence.Time) {
 		if inputs.Variable(sequence.Saved(name)) != nil {
 			run.saved = append(run.saved, sequence.Saved(name))
@@ -131,7 +164,19 @@ func (m *Model) checkBeginning(inputs *plugins.Dataset) error {
 }
 
 // Save implements plugins.Model. A built-in model is saved as the system that it stands for.
-func (m *Model) Save(context.Context) (*plugins.SavedModel, error) {
+func (m *Model) Save(ctx context.Context) (*plugins.SavedModel, error) {
+	state := m.fitted
+	if len(m.networks) > 0 {
+		state = plugins.NewDataset(slices.Clone(m.bounded().Variables)...)
+	}
+	for _, name := range m.networkNames() {
+		saved, err := m.networks[name].Save(ctx)
+		if err != nil || saved.State == nil {
+			return nil, cmp.Or(err, fmt.Errorf("the network %s has not been fitted", name))
+		}
+		m.network(name).Set("config", string(saved.Config))
+		nested.Pack(state, saved.State, name+".")
+	}
 	config, err := json.Marshal(m.settings)
-	return &plugins.SavedModel{Type: "system", Config: config, State: m.fitted}, err
+	return &plugins.SavedModel{Type: "system", Config: config, State: state}, err
 }

@@ -1,6 +1,7 @@
 package system
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -25,14 +26,18 @@ type wiring struct {
 	// safe has the guarded form of each expression that was prepared.
 	safe map[sym.Expr]sym.Expr
 	// lagged has each lag's outflow, once it is built.
-	lagged map[string]sym.Expr
+	lagged   map[string]sym.Expr
+	patterns map[string]*pattern
 }
 
 // Wire implements plugins.Physical.
 func (m *Model) Wire(g *graph.Graph, inputs, parameters, replace map[string]sym.Expr) (outputs []sym.Expr, stores map[string]sym.Expr, err error) {
 	w := &wiring{definition: m.definition, g: g, rows: 1, given: map[string]sym.Expr{}, inliner: m.inliner(replace),
-		carried: map[string]sym.Expr{}, after: map[string]sym.Expr{}, safe: map[sym.Expr]sym.Expr{}, lagged: map[string]sym.Expr{}}
+		carried: map[string]sym.Expr{}, after: map[string]sym.Expr{}, safe: map[sym.Expr]sym.Expr{}, lagged: map[string]sym.Expr{}, patterns: map[string]*pattern{}}
 	if err := w.take(inputs, parameters, replace); err != nil {
+		return nil, nil, err
+	}
+	if err := w.writeNetworks(m.networks, parameters); err != nil {
 		return nil, nil, err
 	}
 	if m.settings.Has("step") {
@@ -41,7 +46,11 @@ func (m *Model) Wire(g *graph.Graph, inputs, parameters, replace map[string]sym.
 	w.prepare()
 	first := w.at(nil)
 	for _, name := range m.states {
-		w.carried[name] = g.State(w.rows, restored(inputs, name, first(m.initial[name])))
+		initial := restored(inputs, name, first(m.initial[name]))
+		if slices.Contains(m.observed, name) {
+			initial = cmp.Or(inputs[sequence.Saved(name)], inputs[name])
+		}
+		w.carried[name] = g.State(w.rows, initial)
 	}
 	for _, l := range m.lags {
 		for _, name := range l.slots() {
@@ -50,7 +59,9 @@ func (m *Model) Wire(g *graph.Graph, inputs, parameters, replace map[string]sym.
 	}
 	var value func(sym.Expr) sym.Expr
 	var gained sym.Expr
-	if m.continuous() {
+	if m.takesFixedSteps() {
+		value, gained = w.march(inputs)
+	} else if m.continuous() {
 		value, gained = w.integrate(inputs)
 	} else {
 		value = w.at(w.carried)
@@ -69,7 +80,11 @@ func (m *Model) Wire(g *graph.Graph, inputs, parameters, replace map[string]sym.
 	for name, after := range w.after {
 		g.SetNext(w.carried[name], after)
 	}
-	for _, name := range m.outputs {
+	names := m.outputs
+	if inputs[sequence.Begins].Valid() {
+		names = slices.Concat(names, m.carriedNames())
+	}
+	for _, name := range names {
 		switch {
 		case w.after[name].Valid():
 			outputs = append(outputs, g.MeanOfRows(w.after[name]))
@@ -111,7 +126,7 @@ func (w *wiring) take(inputs, parameters, replace map[string]sym.Expr) error {
 // restored is a state's first value: the usual one, unless the run goes on from an earlier one.
 func restored(inputs map[string]sym.Expr, name string, usual sym.Expr) sym.Expr {
 	if saved := inputs[sequence.Saved(name)]; saved.Valid() {
-		return saved
+		return sym.Where(cmp.Or(inputs[sequence.Begins], sym.Zero), usual, saved)
 	}
 	return usual
 }
@@ -129,7 +144,7 @@ func (d *definition) storage() sym.Expr {
 
 // prepare inlines and guards everything that will be computed, all together so that common parts stay common.
 func (w *wiring) prepare() {
-	roots := append(sym.Vars(w.outputs...), w.netInflow(), w.storage())
+	roots := append(sym.Vars(slices.Concat(w.outputs, w.networkInputs())...), w.netInflow(), w.storage())
 	var initial []sym.Expr
 	for _, name := range w.states {
 		roots, initial = append(roots, w.advance(name)), append(initial, w.initial[name])
@@ -156,6 +171,7 @@ func (d *definition) advance(state string) sym.Expr {
 // at gives a function from prepared expressions to tensors, for some values of the states.
 func (w *wiring) at(states map[string]sym.Expr) func(sym.Expr) sym.Expr {
 	var r *rewriter
+	called := map[string]sym.Expr{}
 	value := func(e sym.Expr) sym.Expr { return r.rewrite(w.safe[e]) }
 	r = newRewriter(func(e sym.Expr, args []sym.Expr) sym.Expr {
 		name := e.Name()
@@ -168,6 +184,11 @@ func (w *wiring) at(states map[string]sym.Expr) func(sym.Expr) sym.Expr {
 			return w.given[name]
 		case w.lag(name) != nil:
 			return w.delay(w.lag(name), value)
+		case w.source(name) != "":
+			if !called[name].Valid() {
+				maps.Copy(called, w.call(w.source(name), value))
+			}
+			return called[name]
 		case name == timeName:
 			return w.g.Input(sequence.Time)
 		case name == stepName:

@@ -143,7 +143,9 @@ func loadExamples(ctx context.Context, settings *dsl.Settings, host plugins.Host
 			return nil, nil, err
 		}
 	} else if held = min(held, training.count()-1); held > 0 {
-		if model.Stateful { // neighbouring steps give each other away, so the last stretch is held out whole
+		if segmentOf(settings, model) > 0 { // segments run through the points between their own
+			training.shuffle()
+		} else if model.Stateful { // neighbouring steps give each other away, so the last stretch is held out whole
 			times := training.times()
 			slices.SortStableFunc(training.points, func(a, b int) int { return cmp.Compare(times[b], times[a]) })
 		} else {
@@ -235,12 +237,16 @@ func newExamples(ctx context.Context, settings *dsl.Settings, model plugins.Mode
 		return nil, dsl.Errorf("weights", "no point has both a target and a weight above zero")
 	}
 	if !model.Signature().Stateful {
-		rand.New(rand.NewPCG(uint64(e.seed), splittingSeeds)).Shuffle(len(e.points), func(i, j int) { e.points[i], e.points[j] = e.points[j], e.points[i] })
+		e.shuffle()
 	}
 	if times != nil {
 		return e.only(e.points), nil
 	}
 	return e, nil
+}
+
+func (e *examples) shuffle() {
+	rand.New(rand.NewPCG(uint64(e.seed), splittingSeeds)).Shuffle(len(e.points), func(i, j int) { e.points[i], e.points[j] = e.points[j], e.points[i] })
 }
 
 // only is the examples with gaps at all points but the given ones.

@@ -34,6 +34,7 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "penalties", Type: dsl.MapOf(dsl.Expression), Doc: "Expressions of the model's inputs and outputs whose means join the loss, such as the square of a water balance."},
 			period.Setting, period.Warmup,
 			{Name: "window", Type: dsl.Integer, Min: new(1.0), Doc: "How many steps after the warm-up a network that runs through time is trained on at once. By default 365."},
+			shootingSetting, augmentSetting,
 			{Name: "validation", Type: dsl.Any, Doc: "What decides when to stop and which weights to keep: a share of the points to hold out, a period to hold out, or other datasets. " +
 				"By default a tenth is held out, if there are at least 50 points: the last tenth, for a model that runs through time, and whole sites, for records at five or more scattered sites whose coordinates the model reads."},
 			{Name: "batch", Type: dsl.Integer, Min: new(1.0), Doc: "How many windows a step sees, by default 32; or about how many points, by default 1024, and 16 times as many after Adam."},
@@ -124,7 +125,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if len(model.Bounds) > 0 {
 		description.Values = append(description.Values, "parameters")
 	}
-	errs := []error{periodErr, fit.CheckLayers(settings, model), checkValidation(request, model, all, slices.Concat(inputs, targets)), checkPenalties(settings, &fitted)}
+	errs := []error{periodErr, fit.CheckLayers(settings, model), checkValidation(request, model, all, slices.Concat(inputs, targets)), checkPenalties(settings, &fitted), checkShooting(settings, model), checkAugment(settings, model, inputs, targets)}
 	if model.Stateful && period.Time(data) == nil {
 		errs = append(errs, dsl.Errorf("data", "%s runs through time, and the data has no time coordinate", settings.Ref("model")))
 	}
@@ -146,6 +147,9 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 		if errs = append(errs, err); model.Hidden != nil && !model.Stateful || solves(model) || settings.Has("optimizer") {
 			description.Chosen = []string{schedule.String()}
 		}
+	}
+	if rows := segmentOf(settings, model); rows > 0 {
+		description.Chosen = append(description.Chosen, fmt.Sprintf("multiple shooting in segments of %d rows", rows))
 	}
 	description.Chosen = append(description.Chosen, fmt.Sprintf("%s from %s", dsl.Listing(plugins.PortNames(targets)), dsl.Listing(plugins.PortNames(inputs))))
 	return description, errors.Join(errs...)
@@ -184,6 +188,9 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	// A physical model has too few parameters to learn its data by heart.
 	training, validation, err := loadExamples(ctx, settings, host, model, !ownRule && (model.Signature().Hidden != nil || len(model.Signature().Bounds) == 0))
 	if err != nil {
+		return nil, err
+	}
+	if training, validation, err = augment(settings, training, validation); err != nil {
 		return nil, err
 	}
 	rest := model
@@ -251,6 +258,8 @@ func byGradients(ctx context.Context, request plugins.RunRequest, model plugins.
 		return nil, err
 	}
 	switch differentiable, inGraph := model.(plugins.Differentiable); {
+	case inGraph && segmentOf(settings, signature) > 0:
+		start, err = trainByShooting(ctx, &job, settings, differentiable, weights, training, validation)
 	case inGraph && signature.Stateful:
 		err = trainThroughTime(ctx, &job, settings, differentiable, weights, training, validation)
 	case inGraph:
