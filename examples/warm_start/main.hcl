@@ -1,4 +1,4 @@
-# An operator's prediction is where Newton's method starts, for steady flow with a steeply nonlinear conductivity.
+# An operator's prediction is where Newton's method starts, for steady diffusion with a steeply nonlinear sink.
 # The solver reaches the same answer in fewer iterations. All data is synthetic.
 
 variable "seed" {
@@ -9,7 +9,7 @@ domain "square" {
   space = { x = [0, 1], y = [0, 1] }
 }
 
-data "random_field" "recharge" {
+data "random_field" "source" {
   for_each   = { training = { size = 48, seed = 0 }, unseen = { size = 8, seed = 1 } }
   domain     = domain.square
   grid       = { x = 24, y = 24 }
@@ -20,11 +20,11 @@ data "random_field" "recharge" {
   seed       = 2 * var.seed + each.value.seed
 }
 
-pde "flow" {
+pde "sink" {
   domain     = domain.square
   fields     = ["h"]
-  parameters = { log_recharge = data.recharge["training"].value }
-  equations  = [-div(exp(4 * h) * grad(h)) == 100 * exp(log_recharge)]
+  parameters = { log_source = data.source["training"].value }
+  equations  = [-laplacian(h) + 5 * sinh(h) == 400 * exp(log_source)]
 
   boundary {
     conditions = [h == 0]
@@ -32,22 +32,22 @@ pde "flow" {
 }
 
 solver "finite_volume" "cold" {
-  for_each   = data.recharge
-  problem    = pde.flow
-  parameters = { log_recharge = each.value.value }
+  for_each   = data.source
+  problem    = pde.sink
+  parameters = { log_source = each.value.value }
   grid       = { x = 24, y = 24 }
 }
 
-model "fno" "flow" {
-  inputs  = ["log_recharge"]
+model "fno" "sink" {
+  inputs  = ["log_source"]
   outputs = ["h"]
   width   = 16
   depth   = 2
   modes   = [6]
 }
 
-operator "flow" {
-  model  = model.flow
+operator "sink" {
+  model  = model.sink
   data   = solver.cold["training"]
   batch  = 4
   epochs = 40
@@ -55,13 +55,13 @@ operator "flow" {
 }
 
 predict "guess" {
-  model = operator.flow
-  data  = solver.cold["unseen"].log_recharge
+  model = operator.sink
+  data  = solver.cold["unseen"].log_source
 }
 
 solver "finite_volume" "warm" {
-  problem    = pde.flow
-  parameters = { log_recharge = data.recharge["unseen"].value }
+  problem    = pde.sink
+  parameters = { log_source = data.source["unseen"].value }
   grid       = { x = 24, y = 24 }
   guess      = { h = predict.guess.h }
 }
