@@ -99,7 +99,7 @@ func compareValues(before, after map[string]any, name string) string {
 	if from == to {
 		return ""
 	}
-	change := "went from " + shorten(from) + " to " + shorten(to)
+	change := "went " + fromTo(from, to)
 	old, _ := before[name].(float64)
 	if now, ok := after[name].(float64); ok && old != 0 {
 		change += fmt.Sprintf(" (%+.3g%%)", 100*(now-old)/max(old, -old))

@@ -70,13 +70,13 @@ func changesBetween(before, after *store.Recipe) []string {
 		switch {
 		case from.meaning == to.meaning:
 		case !had:
-			changes = append(changes, name+" was added")
+			changes = append(changes, name+" was added"+to.shown(", as "))
 		case !has:
-			changes = append(changes, name+" was removed")
+			changes = append(changes, name+" was removed"+from.shown(", and was "))
 		case to.source != "":
 			changes = append(changes, to.source+" changed")
 		default:
-			changes = append(changes, fmt.Sprintf("%s changed from %s to %s", name, shorten(from.meaning), shorten(to.meaning)))
+			changes = append(changes, name+" changed "+fromTo(from.meaning, to.meaning))
 		}
 	}
 	if changes = slices.Compact(changes); len(changes) == 0 {
@@ -85,11 +85,26 @@ func changesBetween(before, after *store.Recipe) []string {
 	return changes
 }
 
+// longest is how many characters of a value are shown.
+const longest = 70
+
 func shorten(text string) string {
-	if runes := []rune(text); len(runes) > 70 {
-		return string(runes[:67]) + "..."
+	if runes := []rune(text); len(runes) > longest {
+		return string(runes[:longest-3]) + "..."
 	}
 	return text
+}
+
+// fromTo shows two values, and of long ones the part where they begin to differ.
+func fromTo(before, after string) string {
+	a, b, same := []rune(before), []rune(after), 0
+	for same < min(len(a), len(b)) && a[same] == b[same] {
+		same++
+	}
+	if start := same - longest/3; max(len(a), len(b)) > longest && start > 3 {
+		before, after = "..."+string(a[start:]), "..."+string(b[start:])
+	}
+	return "from " + shorten(before) + " to " + shorten(after)
 }
 
 // ingredient is one comparable part of a recipe.
@@ -97,6 +112,13 @@ type ingredient struct {
 	meaning string
 	// source is what to name instead of showing the meaning, where that is a hash.
 	source string
+}
+
+func (i ingredient) shown(lead string) string {
+	if i.source != "" || i.meaning == "" {
+		return ""
+	}
+	return lead + shorten(i.meaning)
 }
 
 type ingredients map[string]ingredient

@@ -86,19 +86,22 @@ func TestPythonReadsTheStoreAsDocumented(t *testing.T) {
 	}
 	_, snippet, _ := strings.Cut(string(must(os.ReadFile("../../docs/store.md"))), "```python\n")
 	snippet, _, _ = strings.Cut(snippet, "```")
-	dir := t.TempDir()
-	if err := os.CopyFS(filepath.Join(dir, ".thalweg"), os.DirFS("testdata/format1/store")); err != nil {
+	old, fresh := t.TempDir(), t.TempDir()
+	if err := os.CopyFS(filepath.Join(old, ".thalweg"), os.DirFS("testdata/format1/store")); err != nil {
 		t.Fatal(err)
 	}
-	cmd := exec.Command(python, "-c", snippet+`
+	printed(t, "apply", "testdata/format1", "--name", "main", "--store", filepath.Join(fresh, ".thalweg"))
+	for _, dir := range []string{old, fresh} {
+		cmd := exec.Command(python, "-c", snippet+`
 rain = arrays("data.series")["rain"]
 assert np.allclose(rain, 1 + np.sin(np.arange(24)))
 error = arrays('predict.flow["system"]')["flow"] - arrays("data.series")["flow"]
 assert np.isclose(np.sqrt(np.mean(error**2)), manifest("metric.error")["values"]["value"])
 assert all(arrays(f'train.fitted["{name}"]', "model") for name in ["mlp", "lstm", "system", "coupling"])`)
-	cmd.Dir = dir
-	if out, err := cmd.CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, out)
+		cmd.Dir = dir
+		if out, err := cmd.CombinedOutput(); err != nil {
+			t.Errorf("%v\n%s", err, out)
+		}
 	}
 }
 
