@@ -35,6 +35,9 @@ func (s scope) fileFunction(name string, args []cty.Value, at hcl.Range) cty.Val
 	// Each file is read once, so that all the rounds of an apply see the same text.
 	if _, read := s.spec.texts[path]; !read {
 		text, err := readText(path)
+		if err == nil {
+			err = checkUTF8(path, text)
+		}
 		if err != nil {
 			return s.fail(at, "Cannot read a file", "%s", sentence(err.Error()))
 		}

@@ -3,7 +3,6 @@
 package dsl
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -15,10 +14,7 @@ import (
 
 	"github.com/hashicorp/hcl/v2"
 	"github.com/hashicorp/hcl/v2/hclsyntax"
-	"github.com/hashicorp/hcl/v2/json"
 	"github.com/zclconf/go-cty/cty"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // Kinds of block that have a type label before their name, and those that do not.
@@ -70,6 +66,9 @@ func Load(path string) (*Spec, hcl.Diagnostics) {
 	l := &loader{spec: &Spec{Files: map[string]*hcl.File{}, Secrets: newSecrets(), texts: map[string]string{}, meshes: map[string]*Shape{}}, loaded: map[string]*source{}}
 	if l.spec.root = l.load(path, nil); l.spec.root != nil {
 		l.spec.Dir = l.spec.root.dir
+		if len(l.diags)+len(l.spec.root.blocks)+len(l.spec.root.locals) == 0 { // as a failed copy leaves, which must not pass a gate
+			l.diags = hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "Empty spec", Detail: "There are no blocks in " + path + "."}}
+		}
 	}
 	return l.spec, l.diags
 }
@@ -92,7 +91,7 @@ func SourceFiles(path string) ([]string, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	if strings.HasSuffix(path, ".json") && !info.IsDir() {
+	if hasExtension(path, ".json") && !info.IsDir() {
 		return nil, fmt.Errorf("%s is JSON, and a spec is written in HCL", path)
 	} else if !info.IsDir() {
 		return []string{path}, nil
@@ -103,7 +102,7 @@ func SourceFiles(path string) ([]string, error) {
 	}
 	var files []string
 	for _, entry := range entries {
-		if name := entry.Name(); strings.HasSuffix(name, ".hcl") && !strings.HasPrefix(name, ".") && !entry.IsDir() {
+		if name := entry.Name(); hasExtension(name, ".hcl") && !strings.HasPrefix(name, ".") && !entry.IsDir() {
 			files = append(files, filepath.Join(path, name))
 		}
 	}
@@ -220,40 +219,6 @@ func (l *loader) loadModule(block *hclsyntax.Block) *source {
 	}
 	l.fail(block.DefRange(), "Module without a source", `A module needs source = "./folder", written as a plain string.`)
 	return nil
-}
-
-// readText reads a file as UTF-8 with plain line ends, however an editor saved it.
-func readText(name string) ([]byte, error) {
-	info, err := os.Stat(name)
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("there is no file %s", name)
-	case err != nil:
-		return nil, err
-	case info.Size() > maxSourceBytes:
-		return nil, fmt.Errorf("%s is over the limit of %d MB", name, maxSourceBytes>>20)
-	}
-	text, err := os.ReadFile(name)
-	if err == nil {
-		text, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	}
-	return bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n")), err
-}
-
-// ParseFile reads one file of HCL, or of JSON by its extension. The file is never nil.
-func ParseFile(name string) (*hcl.File, hcl.Diagnostics) {
-	text, err := readText(name)
-	if err != nil {
-		return &hcl.File{}, hcl.Diagnostics{{Severity: hcl.DiagError, Summary: "Cannot read a file", Detail: sentence(err.Error())}}
-	}
-	if strings.HasSuffix(name, ".json") {
-		return json.Parse(text, name)
-	}
-	tokens, _ := hclsyntax.LexConfig(text, name, hcl.InitialPos)
-	if diags := syntaxTraps(text, tokens); diags != nil {
-		return &hcl.File{Bytes: text}, diags
-	}
-	return hclsyntax.ParseConfig(text, name, hcl.InitialPos)
 }
 
 func nameOf(block *hclsyntax.Block) string { return block.Labels[len(block.Labels)-1] }
