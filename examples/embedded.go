@@ -10,7 +10,7 @@ import (
 
 // Files are picked by kind, so that what an apply writes beside an example never enters the program.
 //
-//go:embed */*.hcl */*/*.hcl */.gitignore */synthetic*
+//go:embed */*.hcl */*/*.hcl */.gitignore */synthetic* */*.yml
 //go:embed plugins/*/*.py plugins/*/*.go plugins/*/*.txt plugins/simulator/reservoir*
 var Files embed.FS
 
