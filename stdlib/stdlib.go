@@ -14,6 +14,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/file"
 	"github.com/thalweg/thalweg/stdlib/finitevolume"
 	"github.com/thalweg/thalweg/stdlib/flood"
+	"github.com/thalweg/thalweg/stdlib/gather"
 	"github.com/thalweg/thalweg/stdlib/grid"
 	"github.com/thalweg/thalweg/stdlib/inverse"
 	"github.com/thalweg/thalweg/stdlib/metric"
@@ -45,6 +46,7 @@ func Types() []plugins.Type {
 		catchments.Caravan(),
 		vic.Stage{},
 		file.Stage{},
+		gather.Stage{},
 		grid.Stage{},
 		derive.Stage{},
 		sample.Stage{},

@@ -130,6 +130,7 @@ func TestTimeIsSplitInBlocks(t *testing.T) {
 	for want, pairs := range map[string][]any{
 		"[0 1 2 3 4 5 6 7] [8 9]": nil,
 		"[0 1 2 7 8 9] [4 5]":     {"folds", 5.0, "fold", 2.0, "gap", 1.0},
+		"[0 1 2] [4 5]":           {"folds", 4.0, "fold", 1.0, "gap", 1.0, "forward", true},
 	} {
 		parts := run(t, Split{}, cube(), pairs...).Parts
 		if got := fmt.Sprint(parts["train"].Variable("t").Values, parts["test"].Variable("t").Values); got != want {

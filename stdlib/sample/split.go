@@ -28,6 +28,7 @@ func (Split) Schema() *dsl.Schema {
 			{Name: "fraction", Type: dsl.Number, Min: new(0.0), Max: new(1.0), Doc: "The share that goes to `.train`; by default 0.8. Along time, it is the earlier part."},
 			{Name: "folds", Type: dsl.Integer, Min: new(2.0), Max: new(float64(plugins.MaxElements)), Doc: "The number of equal parts for cross-validation."},
 			{Name: "fold", Type: dsl.Integer, Min: new(0.0), Doc: "Which of those parts is `.test`, counted from 0. Use `for_each = range(folds)` to get them all."},
+			{Name: "forward", Type: dsl.Bool, Doc: "Along time, train only on what comes before `.test`. The record is cut into `folds` + 1 parts, of which the first is never tested."},
 			{Name: "gap", Type: dsl.Integer, Min: new(0.0), Doc: "The number of time steps on each side of `.test` that are left out of `.train`."},
 			dsl.Seed,
 		}}
@@ -64,6 +65,8 @@ func newDivision(settings *dsl.Settings, data *plugins.Dataset) (*division, erro
 		return nil, dsl.Errorf("over", "%s is divided in unbroken blocks, so it cannot be divided together with other dimensions", time.Name)
 	case settings.Has("gap") && !d.inTime:
 		return nil, dsl.Errorf("gap", "gap applies only to a split along time")
+	case settings.Bool("forward") && !(d.inTime && settings.Has("folds")):
+		return nil, dsl.Errorf("forward", "forward applies only to folds along time")
 	case settings.Has("fraction") && settings.Has("folds"):
 		return nil, dsl.Errorf("fraction", "give fraction or folds, not both")
 	case settings.Has("folds") != settings.Has("fold"):
@@ -89,10 +92,14 @@ func (d *division) block(groups int) (first, end int, err error) {
 	}
 	first, end = int(math.Round(fraction*float64(groups))), groups
 	folds, fold := d.settings.Int("folds"), d.settings.Int("fold")
+	forward := d.settings.Bool("forward")
+	if forward {
+		folds, fold = folds+1, fold+1
+	}
 	if folds > 0 {
 		setting, first, end = "folds", fold*groups/folds, (fold+1)*groups/folds
 	}
-	if gap := d.settings.Int("gap"); first == end || folds > groups || first <= gap && end+gap >= groups {
+	if gap := d.settings.Int("gap"); first == end || folds > groups || first <= gap && (forward || end+gap >= groups) {
 		return 0, 0, dsl.Errorf(setting, "with %d to divide, one side of the split would be empty", groups)
 	}
 	return first, end, nil
@@ -139,7 +146,7 @@ func (Split) Run(_ context.Context, request plugins.RunRequest) (*plugins.Result
 	for position, rank := range ranks {
 		if place := places[rank]; first <= place && place < end {
 			test = append(test, position)
-		} else if place < first-gap || place >= end+gap {
+		} else if place < first-gap || place >= end+gap && !settings.Bool("forward") {
 			train = append(train, position)
 		}
 	}
