@@ -1,6 +1,7 @@
 package dsl
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -21,8 +22,8 @@ func (s scope) block(block *hclsyntax.Block, at hcl.Range) cty.Value {
 		if !ok {
 			return cty.DynamicVal
 		}
-		m = &memo{}
-		m.sensitive = s.apart(func() { m.value = s.module.expand(block, address, &m.reads) }) && (block.Type == "domain" || block.Type == "pde")
+		m = &memo{waits: map[string]*Reads{}}
+		m.sensitive = s.apart(func() { m.value = s.module.expand(block, address, m) }) && (block.Type == "domain" || block.Type == "pde")
 		s.evaluated[block] = m
 		leave()
 	}
@@ -31,22 +32,42 @@ func (s scope) block(block *hclsyntax.Block, at hcl.Range) cty.Value {
 	return m.value
 }
 
-// expand evaluates each instance of a block. What pending instances wait for is added to waits.
-func (m *module) expand(block *hclsyntax.Block, address string, waits *Reads) cty.Value {
+// indexed is collection[key]. One member of a block waits for what it needs itself, and not for what the others do.
+func (s scope) indexed(collection, key hclsyntax.Expression, at hcl.Range) cty.Value {
+	var block *hclsyntax.Block
+	if e, ok := collection.(*hclsyntax.ScopeTraversalExpr); ok && len(e.Traversal) == 2 && s.names.find(e.Traversal.RootName()) == nil {
+		name, _ := stepName(e.Traversal[1])
+		block = s.named[e.Traversal.RootName()][name]
+	}
+	if block == nil {
+		return s.index(s.eval(collection), s.eval(key), at)
+	}
+	inner := s
+	inner.reads = &Reads{}
+	members, chosen := inner.eval(collection), s.eval(key)
+	if name, ok := asText(chosen); ok && isObject(members) {
+		inner.reads = cmp.Or(s.evaluated[block].waits[name], &Reads{})
+	}
+	s.reads.link(inner.reads)
+	return s.index(members, chosen, at)
+}
+
+// expand evaluates each instance of a block. What pending instances wait for is added to the memo.
+func (m *module) expand(block *hclsyntax.Block, address string, into *memo) cty.Value {
 	outer := m.scope()
-	one := func(s scope, address string) cty.Value {
+	one := func(s scope, key, address string) cty.Value {
 		s.reads = &Reads{}
 		s.reads.link(outer.reads)
 		value := s.instance(block, address)
 		if !value.IsKnown() {
-			m.Pending = append(m.Pending, Pending{address, s.reads})
-			waits.link(s.reads)
+			m.Pending, into.waits[key] = append(m.Pending, Pending{address, s.reads}), s.reads
+			into.reads.link(s.reads)
 		}
 		return value
 	}
 	forEach := block.Body.Attributes["for_each"]
 	if forEach == nil || block.Type == "plugin" {
-		return one(outer, address)
+		return one(outer, "", address)
 	}
 	members, known := outer.members(forEach.Expr)
 	if len(members) == 0 {
@@ -55,7 +76,7 @@ func (m *module) expand(block *hclsyntax.Block, address string, waits *Reads) ct
 	}
 	if !known {
 		m.Pending = append(m.Pending, Pending{address, outer.reads})
-		waits.link(outer.reads)
+		into.reads.link(outer.reads)
 		return cty.DynamicVal
 	}
 	instances := make(map[string]cty.Value, len(members))
@@ -67,7 +88,7 @@ func (m *module) expand(block *hclsyntax.Block, address string, waits *Reads) ct
 		mistakes := len(m.diags)
 		s := outer.with("each", cty.ObjectVal(map[string]cty.Value{"key": cty.StringVal(member.key), "value": member.value}))
 		s.names.origin = &origin{outer, forEach.Expr, member.key}
-		instances[member.key] = one(s, address+"["+member.index+"]")
+		instances[member.key] = one(s, member.key, address+"["+member.index+"]")
 		if len(m.diags) > mistakes {
 			failed++
 		}
@@ -144,11 +165,13 @@ func (s scope) instance(block *hclsyntax.Block, address string) cty.Value {
 		return cty.DynamicVal
 	}
 	s.written = map[written]hcl.Range{}
-	settings, complete := s.decode(block, schema)
-	if !complete || s.dry {
+	rest, resources, known := s.resources(block)
+	settings, complete := s.decode(rest, schema)
+	if !complete || !known || s.dry {
 		return cty.DynamicVal
 	}
-	instance := &Instance{address, nameOf(block), schema, settings, s.dir, s.reads, block, s.written}
+	instance := &Instance{Address: address, Name: nameOf(block), Schema: schema, Settings: settings, Resources: resources, Dir: s.dir, Reads: s.reads,
+		block: block, written: s.written}
 	handle, err := s.resolver.Resolve(instance)
 	if err != nil {
 		s.diags = append(s.diags, instance.Locate(err)...)

@@ -22,7 +22,9 @@ var domainSchema = &Schema{Kind: "domain", Doc: "A box in space, a span of time,
 }}
 
 // Declarations are the schemas of the blocks that the language itself defines.
-func Declarations() []*Schema { return []*Schema{domainSchema, problemSchema, checkSchema} }
+func Declarations() []*Schema {
+	return []*Schema{domainSchema, problemSchema, checkSchema, resourcesSchema}
+}
 
 func (s scope) domain(block *hclsyntax.Block, address string) cty.Value {
 	settings, complete := s.decode(block, domainSchema)

@@ -1,6 +1,7 @@
 package dsl
 
 import (
+	"iter"
 	"slices"
 	"strings"
 
@@ -26,6 +27,8 @@ type Instance struct {
 	Name     string
 	Schema   *Schema
 	Settings *Settings
+	// Resources is nil unless the block asks for some.
+	Resources *Resources
 	// Dir is the folder of the block's module.
 	Dir string
 	// Reads are the results whose values went into the settings.
@@ -51,8 +54,10 @@ type Handle struct {
 	Values     func() map[string]any
 	// Columns gives the variables of its dataset, or nil while the stage has not run.
 	Columns func() (map[string]Column, error)
-	// Parts are further datasets that it gives, such as the halves of a split.
+	Fate    func() Fate
+	// Parts are further datasets that it gives, such as the halves of a split. Each has it as its Whole.
 	Parts map[string]*Handle
+	Whole *Handle
 }
 
 // Reads is a set of results whose values an expression used.
@@ -62,27 +67,27 @@ type Reads struct {
 	linked []*Reads
 }
 
-// Handles lists the set.
-func (r *Reads) Handles() []*Handle {
-	var all []*Handle
-	seen := map[any]bool{}
-	var visit func(*Reads)
-	visit = func(r *Reads) {
-		if seen[r] {
-			return
-		}
-		seen[r] = true
-		for _, handle := range r.handles {
-			if !seen[handle] {
-				seen[handle], all = true, append(all, handle)
+// All goes through the set.
+func (r *Reads) All() iter.Seq[*Handle] { return r.Beyond(map[any]bool{}) }
+
+// Beyond goes through what earlier calls with the same seen have not, so that many sets that share most of their members cost little.
+func (r *Reads) Beyond(seen map[any]bool) iter.Seq[*Handle] {
+	return func(yield func(*Handle) bool) { r.visit(seen, yield) }
+}
+
+func (r *Reads) visit(seen map[any]bool, yield func(*Handle) bool) (more bool) {
+	if seen[r] {
+		return true
+	}
+	seen[r] = true
+	for _, handle := range r.handles {
+		if !seen[handle] {
+			if seen[handle] = true; !yield(handle) {
+				return false
 			}
 		}
-		for _, linked := range r.linked {
-			visit(linked)
-		}
 	}
-	visit(r)
-	return all
+	return !slices.ContainsFunc(r.linked, func(linked *Reads) bool { return !linked.visit(seen, yield) })
 }
 
 func (r *Reads) link(other *Reads) {
@@ -182,6 +187,8 @@ type memo struct {
 	value           cty.Value
 	reads           Reads
 	done, sensitive bool
+	// waits has what each pending member of a block waits for, by its key.
+	waits map[string]*Reads
 }
 
 func (ev *evaluator) newModule(source *source, prefix string) *module {

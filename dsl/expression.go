@@ -32,7 +32,7 @@ func (s scope) evalNode(expr hclsyntax.Expression) cty.Value {
 	case *hclsyntax.RelativeTraversalExpr:
 		return s.follow(s.eval(e.Source), e.Traversal)
 	case *hclsyntax.IndexExpr:
-		return s.index(s.eval(e.Collection), s.eval(e.Key), e.BracketRange)
+		return s.indexed(e.Collection, e.Key, e.BracketRange)
 	case *hclsyntax.TupleConsExpr:
 		return cty.TupleVal(s.evalAll(e.Exprs))
 	case *hclsyntax.ObjectConsExpr:

@@ -15,6 +15,8 @@ import (
 func (s scope) function(call *hclsyntax.FunctionCallExpr) cty.Value {
 	if call.Name == "try" || call.Name == "can" {
 		return s.attempt(call)
+	} else if call.Name == "succeeded" && len(call.Args) == 1 {
+		return s.succeeded(call.Args[0])
 	}
 	args, at := s.evalAll(call.Args), call.Range()
 	if call.ExpandFinal {
@@ -68,6 +70,12 @@ func (s scope) function(call *hclsyntax.FunctionCallExpr) cty.Value {
 		return s.unknown(args, at)
 	case "min", "max", "sum", "mean", "median":
 		return s.reduce(call.Name, args, at)
+	case "grid", "random_design":
+		return s.design(call.Name, args, at)
+	case "argmin", "argmax":
+		return s.best(call.Name, args[0], at)
+	case "succeeded":
+		return s.fail(at, "Invalid expansion", "succeeded takes one object, without dots.")
 	}
 	return s.calculus(call, args)
 }
@@ -78,7 +86,8 @@ var otherSpellings = map[string]string{
 	"where": "c ? a : b", "heaviside": "x < 0 ? 0 : 1", "mod": "a % b", "len": "length(list)", "linspace": "range(start, limit, step)",
 }
 
-var otherArity = map[string]int{"dot": 2, "unknown": 2, "min": -1, "max": -1, "sum": 1, "mean": 1, "median": 1, "try": -1, "can": 1, "nonsensitive": 1}
+var otherArity = map[string]int{"dot": 2, "unknown": 2, "min": -1, "max": -1, "sum": 1, "mean": 1, "median": 1, "try": -1, "can": 1, "nonsensitive": 1,
+	"grid": 1, "random_design": -1, "argmin": 1, "argmax": 1, "succeeded": 1}
 
 func arityOf(name string) (int, bool) {
 	if f, ok := sym.Functions[name]; ok {

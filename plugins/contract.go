@@ -95,7 +95,16 @@ type Description struct {
 	// Chosen shows the defaults that were picked for this block, as "name = value" lines.
 	Chosen []string `json:"chosen,omitempty"`
 	// Threads is the most threads that the stage can use: 0 for one, AllThreads for no limit.
-	Threads int `json:"threads,omitempty"`
+	Threads int  `json:"threads,omitempty"`
+	Cost    Cost `json:"cost,omitzero"`
+}
+
+// Cost is what a stage knows of its own needs. Zero is unknown.
+type Cost struct {
+	// Bytes is its working memory, beside its inputs and its result.
+	Bytes float64 `json:"bytes,omitempty"`
+	// Work is in proportion to its time, among stages that differ only in their steps and the widths of their layers.
+	Work float64 `json:"work,omitempty"`
 }
 
 // AllThreads marks a stage that can use as many threads as it is given.

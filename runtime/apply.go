@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/hashicorp/hcl/v2"
 
@@ -34,6 +35,8 @@ type Event struct {
 	Message string    `json:"message,omitempty"`
 	Seconds float64   `json:"seconds,omitempty"`
 	*plugins.Progress
+	// Left counts the stages known to be still to run, when one has finished.
+	Left int `json:"-"`
 	// Diagnostics locate a failure in the spec.
 	Diagnostics hcl.Diagnostics `json:"-"`
 }
@@ -57,6 +60,8 @@ type application struct {
 	failed   map[string]bool
 	// repaired lists the damage that each stage has found, so that a disk that keeps failing ends the apply.
 	repaired map[string]bool
+	// grace is how long a failure waits for the context to end. The signal that stops a job may reach its plugins first.
+	grace time.Duration
 }
 
 func (a *application) emit(event Event) {
@@ -70,6 +75,7 @@ func (a *application) emit(event Event) {
 // stages, so it plans again after each round until there is nothing left to do.
 func (p *Plan) Apply(ctx context.Context, cores int, observer func(Event)) (*Outcome, hcl.Diagnostics) {
 	a := &application{cores: cores, observer: observer, ran: map[string]bool{}, failed: map[string]bool{}, repaired: map[string]bool{}}
+	p.failed = a.failed
 	release, err := p.Store.Use(ctx, func() { a.emit(Event{Type: Logged, Address: "store", Message: "waiting for gc or verify to finish"}) })
 	if err != nil {
 		return &Outcome{Plan: p, Run: &store.Run{}, Interrupted: ctx.Err() != nil},
@@ -129,9 +135,10 @@ func (p *Plan) Apply(ctx context.Context, cores int, observer func(Event)) (*Out
 	return outcome, diags
 }
 
-// round runs what the plan can, delivers files, and reports whether the store changed.
+// round runs what the plan can, delivers files, and reports whether planning again may find more to do.
 func (a *application) round(ctx context.Context, plan *Plan) (changed bool) {
-	changed = newScheduler(a, plan).run(ctx)
+	failures := len(a.failed)
+	changed = newScheduler(a, plan).run(ctx) || len(a.failed) > failures
 	for _, node := range plan.Nodes {
 		if a.failed[node.Address] {
 			continue

@@ -35,6 +35,12 @@ func (s *scheduler) execute(ctx context.Context, t *task) error {
 			manifest, err = h.compute(ctx)
 		}
 	}
+	if err != nil && s.grace > 0 {
+		select {
+		case <-ctx.Done():
+		case <-time.After(s.grace):
+		}
+	}
 	if damage := h.damage.Load(); damage != nil && err != nil {
 		return *damage // however the stage reworded it
 	}
@@ -68,8 +74,9 @@ func (h *host) compute(ctx context.Context) (_ *store.Manifest, err error) {
 			return nil, err
 		}
 	}
+	read, files, _ := h.plan.inputBytes(node)
 	manifest := &store.Manifest{Key: node.Key, Address: node.Address, Recipe: node.Recipe, Backend: h.plan.Backend,
-		Finished: time.Now().UTC(), Seconds: time.Since(start).Seconds(), Description: node.Description}
+		Finished: time.Now().UTC(), Seconds: time.Since(start).Seconds(), Read: read + files, Description: node.Description}
 	if err := h.plan.conceal(node, manifest, result); err != nil {
 		return nil, err
 	}

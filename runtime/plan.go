@@ -39,11 +39,15 @@ type Project struct {
 	KeepGoing bool
 	// Saved, if any, is the earlier plan that this project is held to.
 	Saved *Snapshot
+	// Executor, if any, runs the stages instead of this process.
+	Executor Executor
 
 	generations map[string]int
 	replaced    map[string]bool
 	// files are each stage's input files as first seen, so that one apply works on one version of them.
 	files map[string][]store.Input
+	// failed has the addresses of the stages that have failed in this apply.
+	failed map[string]bool
 }
 
 // Node is one instance of a stage, or of a declaration such as a model.
@@ -63,6 +67,10 @@ type Node struct {
 	Destination string
 	// replaces is the key of the first generation, if this plan starts a new one.
 	replaces string
+	// lost says that it, or an input, has failed in this apply.
+	lost bool
+	// public is what publicRecipe came to where the node was planned, if that was in another process.
+	public *store.Recipe
 }
 
 // IsStage reports whether the node does work, unlike a declaration.
@@ -87,6 +95,8 @@ type Plan struct {
 	destinations map[string]*Node
 	// providers has the identity of each plugin's code, by address.
 	providers map[string]string
+	// providerOf has the plugin block that each added type comes from.
+	providerOf map[*dsl.Schema]*Node
 }
 
 // Plan evaluates the spec against the store.
@@ -101,7 +111,7 @@ func (p *Project) Plan() (*Plan, hcl.Diagnostics) {
 		}
 	}
 	plan := &Plan{Project: p, unavailable: map[*Node]error{}, byKey: map[string]*Node{}, byAddress: map[string]*Node{}, destinations: map[string]*Node{},
-		providers: map[string]string{}}
+		providers: map[string]string{}, providerOf: map[*dsl.Schema]*Node{}}
 	var diags hcl.Diagnostics
 	plan.Evaluation, diags = p.Spec.Evaluate(p.Options, resolver{plan})
 	if unknown := plan.selectTargets(); !diags.HasErrors() { // a block with a mistake has no address yet
@@ -146,6 +156,10 @@ func (r resolver) Resolve(instance *dsl.Instance) (*dsl.Handle, error) {
 		return nil, err
 	}
 	r.concealChoices(node)
+	if node.Resources != nil && !node.IsStage() {
+		err = errors.Join(err, dsl.Errorf("resources", "%s is a declaration, which does no work. Put resources in the stage that uses it", node.Address))
+	}
+	node.lost = node.Result == nil && (r.failed[node.Address] || slices.ContainsFunc(node.Inputs, func(input *Node) bool { return input.lost }))
 	r.Nodes, r.byAddress[node.Address] = append(r.Nodes, node), node
 	if r.byKey[node.Key] == nil {
 		r.byKey[node.Key] = node
@@ -164,12 +178,21 @@ func (r resolver) provide(node *Node, provider plugins.Provider) (*dsl.Handle, e
 	} else if err != nil {
 		return nil, err
 	}
+	r.providers[node.Address] = identityOf(types)
 	for _, provided := range types {
-		if versioned, ok := provided.(plugins.Versioned); ok {
-			r.providers[node.Address] = versioned.Identity()
-		}
+		r.providerOf[provided.Schema()] = node
 	}
 	return &dsl.Handle{Address: node.Address}, r.Registry.Add(types...)
+}
+
+// identityOf is that of the code behind the types of one provider.
+func identityOf(types []plugins.Type) string {
+	for _, provided := range types {
+		if versioned, ok := provided.(plugins.Versioned); ok {
+			return versioned.Identity()
+		}
+	}
+	return ""
 }
 
 func describe(node *Node, inputs map[string]*plugins.Description) (description *plugins.Description, err error) {
@@ -180,12 +203,22 @@ func describe(node *Node, inputs map[string]*plugins.Description) (description *
 func (n *Node) handle() *dsl.Handle {
 	d := n.Description
 	handle := &dsl.Handle{Address: n.Address, Key: n.Key, Variables: d.Dataset.Names(), IsModel: d.Model != nil, ValueNames: d.Values,
-		Parts: map[string]*dsl.Handle{}}
+		Parts: map[string]*dsl.Handle{}, Fate: n.fate}
 	handle.Values = func() map[string]any { return cmp.Or(n.Result, &store.Manifest{}).Values }
 	for name, part := range d.Parts {
-		handle.Parts[name] = &dsl.Handle{Address: n.Address + "." + name, Key: n.Key + "." + name, Variables: part.Names()}
+		handle.Parts[name] = &dsl.Handle{Address: n.Address + "." + name, Key: n.Key + "." + name, Variables: part.Names(), Whole: handle}
 	}
 	return handle
+}
+
+func (n *Node) fate() dsl.Fate {
+	switch {
+	case n.lost:
+		return dsl.Lost
+	case n.IsStage() && n.Result == nil:
+		return dsl.Awaited
+	}
+	return dsl.Done
 }
 
 // identify works out the node's recipe and key.
@@ -292,10 +325,25 @@ func (p *Project) Wants(address string) bool {
 // Needs lists the nodes whose values an expression read.
 func (p *Plan) Needs(reads *dsl.Reads) []*Node {
 	var nodes []*Node
-	for _, handle := range reads.Handles() {
+	for handle := range reads.All() {
 		nodes = append(nodes, p.byAddress[handle.Address])
 	}
 	return nodes
+}
+
+// Awaited names the first few stages that have to run before an expression has a value.
+func (p *Plan) Awaited(reads *dsl.Reads) string {
+	const most = 4
+	var addresses []string
+	for handle := range reads.All() {
+		if !p.byAddress[handle.Address].Runs() {
+			continue
+		} else if len(addresses) == most {
+			return strings.Join(addresses, ", ") + " and more"
+		}
+		addresses = append(addresses, handle.Address)
+	}
+	return strings.Join(addresses, ", ")
 }
 
 // selectTargets marks the nodes that the targets need. What only cached stages
@@ -303,6 +351,12 @@ func (p *Plan) Needs(reads *dsl.Reads) []*Node {
 func (p *Plan) selectTargets() hcl.Diagnostics {
 	var addresses []string
 	var want func(nodes ...*Node)
+	seen := map[any]bool{}
+	wantRead := func(reads *dsl.Reads) {
+		for handle := range reads.Beyond(seen) {
+			want(p.byAddress[handle.Address])
+		}
+	}
 	want = func(nodes ...*Node) {
 		for _, node := range nodes {
 			if !node.Wanted {
@@ -311,7 +365,7 @@ func (p *Plan) selectTargets() hcl.Diagnostics {
 					p.byKey[node.Key] = node
 				}
 				if want(node.Inputs...); len(p.Targets) > 0 {
-					want(p.Needs(node.Reads)...)
+					wantRead(node.Reads)
 				}
 			}
 		}
@@ -327,7 +381,7 @@ func (p *Plan) selectTargets() hcl.Diagnostics {
 	consider := func(address string, reads *dsl.Reads) {
 		within := slices.ContainsFunc(p.Targets, func(target string) bool { return Matches(target, address) })
 		if addresses = append(addresses, address); within || p.Wants(address) {
-			want(p.Needs(reads)...)
+			wantRead(reads)
 		}
 	}
 	for _, pending := range p.Pending {

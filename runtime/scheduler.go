@@ -24,6 +24,8 @@ type scheduler struct {
 	datasets *datasetCache
 	ready    []*task
 	running  []*task
+	// left counts the stages that have not been settled.
+	left int
 }
 
 func newScheduler(a *application, plan *Plan) *scheduler {
@@ -44,7 +46,9 @@ func newScheduler(a *application, plan *Plan) *scheduler {
 				before.consumers, t.waitsFor = append(before.consumers, t), t.waitsFor+1
 			}
 		}
-		s.datasets.hold(node, 1)
+		if s.datasets.hold(node, 1); node.IsStage() && !node.lost {
+			s.left++
+		}
 		if t.waitsFor == 0 && !a.failed[node.Address] {
 			s.ready = append(s.ready, t)
 		}
@@ -55,13 +59,14 @@ func newScheduler(a *application, plan *Plan) *scheduler {
 
 // run reports whether the store changed.
 func (s *scheduler) run(ctx context.Context) (changed bool) {
+	if s.plan.Executor != nil {
+		return s.delegate(ctx, s.plan.Executor)
+	}
 	done := make(chan *task)
 	for {
-		// The newest ready task goes first, so that a chain finishes, and frees its data, before the next begins.
 		for len(s.ready) > 0 && len(s.running) < s.cores && ctx.Err() == nil {
-			t := s.ready[len(s.ready)-1]
-			if s.ready = s.ready[:len(s.ready)-1]; !t.nodes[0].IsStage() {
-				s.release(t)
+			t := s.next()
+			if t == nil {
 				continue
 			}
 			s.running = append(s.running, t)
@@ -81,13 +86,25 @@ func (s *scheduler) run(ctx context.Context) (changed bool) {
 	}
 }
 
+// next takes the newest ready task, so that a chain finishes, and frees its data, before another begins.
+// It gives nil for a declaration, which is done at once.
+func (s *scheduler) next() *task {
+	t := s.ready[len(s.ready)-1]
+	if s.ready = s.ready[:len(s.ready)-1]; !t.nodes[0].IsStage() {
+		s.release(t)
+		return nil
+	}
+	return t
+}
+
 func (s *scheduler) settle(ctx context.Context, t *task) (changed bool) {
 	node := t.nodes[0]
 	s.datasets.hold(node, -1)
+	s.left--
 	switch {
 	case t.err == nil:
 		s.ran[node.Address] = t.computed
-		s.emit(Event{Type: Finished, Address: node.Address, Message: node.Result.Summary, Seconds: node.Result.Seconds})
+		s.emit(Event{Type: Finished, Address: node.Address, Message: node.Result.Summary, Seconds: node.Result.Seconds, Left: s.left})
 		s.release(t)
 		return true
 	case ctx.Err() != nil:

@@ -22,6 +22,9 @@ func saltedHash(salt string, value []byte) string {
 
 // publicRecipe is a node's recipe as it may be stored and shown. The salt is the setting's place, so that runs can be compared.
 func (p *Plan) publicRecipe(node *Node) *store.Recipe {
+	if node.public != nil {
+		return node.public
+	}
 	hide := func(name string, value any) any {
 		if _, ok := value.(dsl.Path); ok {
 			return dsl.Path(dsl.Hidden)

@@ -3,11 +3,8 @@ package main
 import (
 	"context"
 	"errors"
-	"os"
-	"os/signal"
 	goruntime "runtime"
 	"slices"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -60,19 +57,31 @@ func (a *app) planToApply(location string, flags *specFlags) (*runtime.Plan, err
 func (a *app) apply() *cobra.Command {
 	flags := specFlags{keepGoing: true}
 	var files reviewFiles
+	var where executorFlags
 	var cores int
 	cmd := &cobra.Command{
 		Use: "apply [SPEC | PLAN]", Short: "Run what is not cached, then print the outputs and decide the checks", Args: cobra.MaximumNArgs(1),
 		RunE: a.reviewed(&files, func(cmd *cobra.Command, args []string) error {
 			if cores < 1 {
 				return errors.New("--parallelism must be at least 1")
+			} else if err := where.check(cmd); err != nil {
+				return err
 			}
 			plan, err := a.planToApply(specPath(args), &flags)
 			if err != nil {
 				return err
 			}
-			a.warnOfBackend()
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			if where.name == "slurm" {
+				executor, err := slurmFor(plan.Store, where.slurm)
+				if err != nil {
+					return err
+				}
+				defer executor.Close()
+				plan.Executor = executor
+			} else {
+				a.warnOfBackend()
+			}
+			ctx, stop := untilStopped(cmd)
 			defer stop()
 			context.AfterFunc(ctx, stop) // a second Ctrl-C then ends the process at once
 			outcome, diags := plan.Apply(ctx, cores, func(event runtime.Event) { a.view().Event(event, a.files) })
@@ -91,6 +100,7 @@ func (a *app) apply() *cobra.Command {
 	cmd.Flags().StringVar(&files.markdown, "markdown", "", "also write the checks, outputs and results to this `file` as Markdown")
 	cmd.Flags().StringVar(&flags.runName, "name", "", "give the run this `name`, as a baseline for checks and diff")
 	cmd.Flags().StringVar(&files.junit, "junit", "", "also write the checks to this `file` as JUnit XML")
+	where.register(cmd)
 	cmd.Flags().IntVar(&cores, "parallelism", goruntime.GOMAXPROCS(0), "the `number` of cores that stages and their threads share")
 	return cmd
 }

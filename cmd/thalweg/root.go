@@ -64,6 +64,7 @@ func run(args []string, stdout, stderr io.Writer) int {
 	root.AddCommand(a.validate(), a.format(), a.graph(), a.schema(), a.plan(), a.apply(), a.output(), a.show(), a.writeReport(), a.version())
 	root.AddCommand(a.newExample(), a.initialize(), a.model(), a.plugin())
 	root.AddCommand(a.runs(), a.diff(), a.collect(), a.verify())
+	root.AddCommand(a.work(), a.cancel())
 	addCompletions(root)
 	root.SetArgs(args)
 	root.SetOut(stdout)

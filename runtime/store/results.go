@@ -49,6 +49,8 @@ type Manifest struct {
 	Backend  string    `json:"backend"`
 	Finished time.Time `json:"finished"`
 	Seconds  float64   `json:"seconds"`
+	// Read is the size of its inputs in bytes.
+	Read float64 `json:"read,omitempty"`
 
 	Description *plugins.Description `json:"description"`
 	Summary     string               `json:"summary,omitempty"`

@@ -39,6 +39,7 @@ func check(settings *dsl.Settings, problem *dsl.Problem, plan *solution.Plan, in
 	}
 	s, cells := steppingOf(settings), p.size()
 	bytes := cells * p.bytesPerCell(s)
+	plan.Description.Cost.Bytes = bytes
 	results := 8 * cells * float64(max(plan.Times, 1)*max(plan.Batch.Size(), 1)*len(solution.Outputs(problem)))
 	room := solution.CheckMemory("grid", fmt.Sprintf("solving on %.3g cells", cells), bytes+results)
 	errs := []error{cmp.Or(room, p.checkSize()), p.checkStepping(s, !slices.Contains(plan.Cells, plugins.UnknownLength))}

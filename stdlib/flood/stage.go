@@ -21,6 +21,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	out := s.outputs()
 	s.fail(s.checkSize(out))
 	description := &plugins.Description{Model: s.signature(out), Values: []string{"steps", "mass_error"}, Threads: plugins.AllThreads}
+	description.Cost.Bytes = s.bytes(out, 1) - s.bytes(out, 0)
 	description.Dataset, description.Parts = s.datasets(out)
 	description.Dataset = description.Dataset.Header()
 	for name, part := range description.Parts {

@@ -65,6 +65,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	}
 	weights := nn.CountWeights(len(features(p.Domain)), model.Hidden, len(p.Fields))
 	schedule, scheduleErr := fit.ScheduleOf(settings, weights)
+	description.Cost.Work = schedule.Work(weights)
 	s, err := newSetup(settings, nil, buildsIn(settings, model))
 	if err == nil {
 		description.Chosen = append([]string{fmt.Sprintf("hidden layers %v, %d weights, in %s", model.Hidden, weights, cmp.Or(settings.Text("precision"), "float64")), schedule.String()}, s.chosen()...)

@@ -146,6 +146,7 @@ func Describe(request plugins.DescribeRequest, p *dsl.Problem, options Options) 
 			tooLarge = dsl.Errorf("grid", "%s would have the shape %v, above the limit of %d values. Use fewer cells, output times or members", v.Name, v.Shape, plugins.MaxElements)
 		}
 	}
+	plan.Description.Cost.Bytes = options.Work * cells
 	work := fmt.Sprintf("a solve on %.0f cells that keeps %.3g values", cells, values)
 	return plan, errors.Join(append(errs, cmp.Or(CheckMemory("grid", work, 8*values+options.Work*cells), tooLarge))...)
 }

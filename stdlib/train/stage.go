@@ -143,7 +143,9 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	case model.Derivatives == plugins.NoDerivatives:
 		errs = append(errs, dsl.Errorf("model", "%s has neither gradients nor a fitting rule of its own", settings.Ref("model")))
 	default:
-		schedule, err := scheduleOf(settings, model, nn.WeightsIn(model, len(inputs), len(inputs), len(targets)))
+		weights := nn.WeightsIn(model, len(inputs), len(inputs), len(targets))
+		schedule, err := scheduleOf(settings, model, weights)
+		description.Cost.Work = schedule.Work(weights)
 		if errs = append(errs, err); model.Hidden != nil && !model.Stateful || solves(model) || settings.Has("optimizer") {
 			description.Chosen = []string{schedule.String()}
 		}

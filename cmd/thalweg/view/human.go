@@ -24,10 +24,11 @@ type human struct {
 	// bars is nil unless the output is a terminal.
 	bars     *bars
 	throttle throttle
+	digest   digest
 }
 
 func newHuman(stdout, stderr io.Writer) *human {
-	return &human{out: stdout, errors: stderr, bars: newBars(stdout), throttle: newThrottle(5 * time.Second)}
+	return &human{out: stdout, errors: stderr, bars: newBars(stdout), throttle: newThrottle(5 * time.Second), digest: digest{seen: map[sort]int{}}}
 }
 
 // above is where to print while bars may be showing.
@@ -62,22 +63,28 @@ func (h *human) Item(kind, text string, _ map[string]any) { h.Note(kind, text) }
 func (h *human) Plan(steps []Step) {
 	out, counts := bufio.NewWriter(h.out), countActions(steps)
 	defer out.Flush()
+	groups := slices.DeleteFunc(grouped(steps), func(g *group) bool { return g.Action == Cached && counts[Cached] > listAtMost })
 	var shown []string
-	for _, step := range steps {
-		if step.Action == Cached && counts[Cached] > listAtMost {
-			continue
-		}
-		fmt.Fprintf(out, "%-7s %s", step.Action, step.Address)
-		if len(step.Reasons) > 0 {
-			fmt.Fprintf(out, " (%s)", strings.Join(step.Reasons, "; "))
+	for _, g := range groups[:min(len(groups), stepsListed)] {
+		fmt.Fprintf(out, "%-7s %s", g.Action, g.Address)
+		if len(g.Reasons) > 0 {
+			fmt.Fprintf(out, " (%s)", strings.Join(g.Reasons, "; "))
 		}
 		out.WriteString("\n")
-		if !slices.Equal(step.Chosen, shown) { // members of a sweep mostly choose alike
-			for _, line := range step.Chosen {
+		if !slices.Equal(g.Chosen, shown) { // members of a sweep mostly choose alike
+			for _, line := range g.Chosen {
 				fmt.Fprintf(out, "          %s\n", line)
 			}
 		}
-		shown = step.Chosen
+		if shown = g.Chosen; g.total.Seconds >= notableSeconds || g.total.Bytes >= notableBytes {
+			fmt.Fprintf(out, "          %v\n", g.total)
+		}
+	}
+	if len(groups) > stepsListed {
+		fmt.Fprintf(out, "... and %d more lines; --json lists every stage\n", len(groups)-stepsListed)
+	}
+	if total := forecastOf(steps); !total.isEmpty() {
+		fmt.Fprintf(out, "Estimate: %v.\n", total)
 	}
 	fmt.Fprintln(out, planLine(counts))
 }
@@ -109,6 +116,11 @@ func (h *human) Event(event runtime.Event, files Files) {
 	}
 	if !h.throttle.allows(event) {
 		return
+	} else if !h.digest.admits(event) {
+		if tally := h.digest.tally(event); tally != "" {
+			io.WriteString(h.above(h.out), tally)
+		}
+		return
 	}
 	text := string(event.Type)
 	switch event.Type {
@@ -138,8 +150,12 @@ func (h *human) Event(event runtime.Event, files Files) {
 
 func (h *human) Outcome(outcome *runtime.Outcome, files Files) {
 	h.bars.close()
+	io.WriteString(h.out, h.digest.omissions())
+	verdicts := map[bool]int{}
 	for _, check := range decided(outcome) {
-		if check.Passed {
+		if verdicts[check.Passed]++; verdicts[check.Passed] > eventsListed {
+			continue
+		} else if check.Passed {
 			fmt.Fprintf(h.out, "%s: passed\n", check.Address)
 			continue
 		}
@@ -150,10 +166,19 @@ func (h *human) Outcome(outcome *runtime.Outcome, files Files) {
 			}
 		}
 	}
+	if max(verdicts[true], verdicts[false]) > eventsListed {
+		fmt.Fprintf(h.out, "%d checks passed in all, and %d FAILED\n", verdicts[true], verdicts[false])
+	}
 	fmt.Fprintln(h.out, outcomeLine(outcome))
 	if len(outcome.Run.Outputs) > 0 {
 		fmt.Fprintln(h.out)
-		h.Outputs(outcome.Run.Outputs, "")
+	}
+	for _, name := range slices.Sorted(maps.Keys(outcome.Run.Outputs)) {
+		text := spell(outcome.Run.Outputs[name])
+		if len(text) > outputBytes {
+			text = fmt.Sprintf("%.200s... (thalweg output %s prints it whole)", text, name)
+		}
+		fmt.Fprintf(h.out, "%s = %s\n", name, text)
 	}
 }
 

@@ -65,6 +65,12 @@ func (v *jsonView) Plan(steps []Step) {
 			Step
 		}{typed{"stage"}, step})
 	}
+	if total := forecastOf(steps); !total.isEmpty() {
+		v.out.Encode(struct {
+			typed
+			forecast
+		}{typed{"estimate"}, total})
+	}
 	counts := countActions(steps)
 	v.out.Encode(struct {
 		typed

@@ -27,18 +27,21 @@ func (r *Review) Markdown() []byte {
 		fmt.Fprintf(out, "### %s\n", outcomeLine(r.outcome))
 	case r.planned:
 		fmt.Fprintf(out, "### %s\n", planLine(countActions(r.steps)))
+		if total := forecastOf(r.steps); !total.isEmpty() {
+			fmt.Fprintf(out, "\nEstimate: %v.\n", total)
+		}
 	default:
 		out.WriteString("### Nothing was planned or run.\n")
 	}
 	verdictTable(out, "error", slices.Concat(r.mistakes, r.unfinished))
 	verdictTable(out, "check", r.checks)
 	var steps, outputs, results [][]string
-	for _, step := range r.steps {
-		if step.Action != Cached {
-			steps = append(steps, []string{code(step.Address), string(step.Action), code(strings.Join(step.Reasons, "; "))})
+	for _, g := range grouped(r.steps) {
+		if g.Action != Cached {
+			steps = append(steps, []string{code(g.Address), string(g.Action), code(strings.Join(g.Reasons, "; ")), g.total.time(), g.total.memory()})
 		}
 	}
-	table(out, steps, "stage", "action", "why")
+	table(out, steps, "stage", "action", "why", "time", "memory")
 	if r.outcome != nil {
 		values := r.outcome.Run.Outputs
 		for _, name := range slices.Sorted(maps.Keys(values)) {

@@ -108,7 +108,9 @@ func (b *bars) update(event runtime.Event) {
 	current := b.running[event.Address]
 	switch event.Type {
 	case runtime.Progressed:
-		if current == nil {
+		if current == nil && len(b.running) == barsShown {
+			return
+		} else if current == nil {
 			current = b.add(event.Address)
 		}
 		current.pace.observe(*event.Progress)

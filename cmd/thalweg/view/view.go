@@ -57,11 +57,12 @@ type Step struct {
 	Key     string   `json:"key,omitempty"`
 	Reasons []string `json:"reasons,omitempty"`
 	Chosen  []string `json:"chosen,omitempty"`
+	runtime.Estimate
 }
 
 // Steps lists what applying the plan would do.
 func Steps(plan *runtime.Plan) (steps []Step, diags hcl.Diagnostics) {
-	reasons, running := plan.Reasons(), map[string]string{}
+	reasons, estimates, running := plan.Reasons(), plan.Estimates(), map[string]string{}
 	for _, node := range plan.Nodes {
 		if !node.Wanted || !node.IsStage() {
 			continue
@@ -75,18 +76,14 @@ func Steps(plan *runtime.Plan) (steps []Step, diags hcl.Diagnostics) {
 		case running[node.Key] != "":
 			step.Reasons = []string{"the same as " + running[node.Key]}
 		case node.Runs():
-			running[node.Key] = node.Address
+			running[node.Key], step.Estimate = node.Address, estimates[node.Address]
 			step.Action, step.Reasons, step.Chosen = Run, append(reasons[node.Address], plan.Obstacle(node)...), node.Description.Chosen
 		}
 		steps = append(steps, step)
 	}
 	for _, pending := range plan.Pending {
-		var awaited []string
-		for _, node := range slices.DeleteFunc(plan.Needs(pending.Reads), func(n *runtime.Node) bool { return !n.Runs() }) {
-			awaited = append(awaited, node.Address)
-		}
 		if plan.Wants(pending.Address) {
-			steps = append(steps, Step{Address: pending.Address, Action: Pending, Reasons: []string{"uses values from " + dsl.Listing(awaited)}})
+			steps = append(steps, Step{Address: pending.Address, Action: Pending, Reasons: []string{"uses values from " + plan.Awaited(pending.Reads)}})
 		}
 	}
 	return steps, diags
