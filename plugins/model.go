@@ -93,7 +93,11 @@ type Signature struct {
 	// Variances says that the model is Uncertain.
 	Variances bool `json:"variances,omitempty"`
 	// Head names the distribution that a network gives, if it is fitted by that distribution's own loss.
-	Head string `json:"head,omitempty"`
+	// HeadWidth is how many values of the last layer each output then takes.
+	Head      string `json:"head,omitempty"`
+	HeadWidth int    `json:"head_width,omitempty"`
+	// Generator has the widths of the network that makes a hypernetwork's weights, from its inputs on.
+	Generator []int `json:"generator,omitempty"`
 	// Dropout says that units are silenced at random in training.
 	Dropout bool `json:"dropout,omitempty"`
 	// HeldOut says that the model learns from the errors of a fitted one, so it needs observations that are not in FittedTo.

@@ -21,6 +21,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/navierstokes"
 	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/operator"
+	"github.com/thalweg/thalweg/stdlib/pdeprocess"
 	"github.com/thalweg/thalweg/stdlib/pinn"
 	"github.com/thalweg/thalweg/stdlib/plot"
 	"github.com/thalweg/thalweg/stdlib/predict"
@@ -34,6 +35,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/surrogate"
 	"github.com/thalweg/thalweg/stdlib/system"
 	"github.com/thalweg/thalweg/stdlib/train"
+	"github.com/thalweg/thalweg/stdlib/uncertain"
 	"github.com/thalweg/thalweg/stdlib/vic"
 )
 
@@ -61,9 +63,12 @@ func Types() []plugins.Type {
 		metric.LayerChange{},
 		navierstokes.Stage{},
 		nn.MLP{},
+		nn.Hypernetwork{},
+		nn.NeuralProcess{},
 		operator.FNO,
 		operator.DeepONet,
 		operator.Stage{},
+		pdeprocess.Type{},
 		pinn.Stage{},
 		predict.Stage{},
 		routing.Lohmann{},
@@ -72,6 +77,8 @@ func Types() []plugins.Type {
 		inverse.Type{Method: spectral.Stage{}},
 		streambed.Series{},
 		train.Stage{},
+		uncertain.Conformal{},
+		uncertain.Ensemble{},
 	}, nn.RecurrentTypes(), regress.Types(), coupling.Types(), metric.Types(), system.Types(), flood.Types(), plot.Types())
 }
 

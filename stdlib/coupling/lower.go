@@ -106,6 +106,10 @@ func (l *lowering) addPart(block *dsl.Settings, model *plugins.Signature) {
 		l.refuse(p, "is declared twice")
 	case model.Fields != nil:
 		l.refuse(p, "gives whole fields on a grid of its own, so it cannot be coupled. Predict with it, and use the result as data")
+	case model.Context > 0:
+		l.refuse(p, "needs a context, so it cannot be coupled. Predict with it, and use the result as data")
+	case (model.Head != "" || model.HeldOut) && !p.Frozen:
+		l.refuse(p, "gives a distribution, which a coupling cannot fit. Fit it first, or wrap the fitted coupling in model \"conformal\"")
 	case len(p.Inputs) == 0 && !model.Stateful:
 		l.refuse(p, "reads nothing. Give its model inputs = [...]")
 	case model.Ready && !p.Frozen && model.Batch != nil:

@@ -224,7 +224,7 @@ func (w *wiring) signature() *plugins.Signature {
 		if p.Frozen {
 			continue
 		}
-		trained, s.Hidden = append(trained, p), append(s.Hidden, own.Hidden...)
+		trained, s.Hidden, s.Dropout = append(trained, p), append(s.Hidden, own.Hidden...), s.Dropout || own.Dropout
 		for _, bound := range own.Bounds {
 			if !p.Set[bound.Name].Valid() {
 				bound.Name = p.qualify(bound.Name)

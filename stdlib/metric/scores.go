@@ -12,13 +12,13 @@ import (
 // Types lists the metrics.
 func Types() []plugins.Type {
 	var types []plugins.Type
-	for _, score := range Scores() {
+	for _, score := range append(Scores(), probabilistic()...) {
 		types = append(types, score)
 	}
 	return types
 }
 
-// Scores are the built-in metrics.
+// Scores are the built-in metrics of single values.
 func Scores() []Score {
 	return append([]Score{
 		{Name: "relative_l2", Doc: "The norm of the error over the norm of the observations.", Of: func(p, o []float64) float64 {

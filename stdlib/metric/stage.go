@@ -24,6 +24,8 @@ type Score struct {
 	AlongTime bool
 	// timed takes the place of Of in a score that needs the times, which increase.
 	timed func(times []float64, dates bool, predicted, observed []float64) float64
+	// beside is set in a score of an interval or a distribution.
+	beside *distributional
 }
 
 // Schema implements plugins.Type.
@@ -46,6 +48,9 @@ func (s Score) Describe(request plugins.DescribeRequest) (*plugins.Description, 
 		description.Values = append(description.Values, "values", "mean", "median")
 	}
 	dims, err := CheckPair(request)
+	if err == nil && s.beside != nil {
+		err = s.beside.check(request)
+	}
 	if err != nil {
 		return description, err
 	}
@@ -84,6 +89,9 @@ func (s Score) over(settings *dsl.Settings, dims []string, coordinates *plugins.
 // Run implements plugins.Stage.
 func (s Score) Run(_ context.Context, request plugins.RunRequest) (*plugins.Result, error) {
 	pair, err := LoadPair(request)
+	if err == nil && s.beside != nil {
+		pair, err = s.beside.scored(request, pair)
+	}
 	if err != nil {
 		return nil, err
 	}

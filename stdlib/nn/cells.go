@@ -10,7 +10,6 @@ import (
 	"github.com/thalweg/thalweg/dsl/graph"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
-	"github.com/thalweg/thalweg/stdlib/sequence"
 )
 
 // cell writes one step of a recurrent network. Run once with a random source, it also draws the weights that it asks for.
@@ -167,24 +166,8 @@ func (c *cell) memoriesOf(now sym.Expr) []sym.Expr {
 	return memories
 }
 
-// dropout silences a random share of the units while training. One random number for each step serves them all, each through its own multiple.
-func (c *cell) dropout(h sym.Expr, share float64) sym.Expr {
-	if share == 0 {
-		return h
-	}
-	multiples := make([]float64, c.size)
-	for i := range multiples {
-		_, fraction := math.Modf(float64(i+1) * math.Phi)
-		multiples[i] = 100 + 900*fraction
-	}
-	noise := c.Input(sequence.Noise)
-	spun := sym.Mul(noise, c.Constant(graph.Shape{Rows: c.size, Cols: 1}, multiples))
-	dropping := sym.Scale(share, sym.Less(sym.Zero, noise))
-	return sym.Where(sym.Less(sym.Sub(spun, sym.Floor(spun)), dropping), sym.Zero, sym.Mul(h, sym.Div(sym.One, sym.Sub(sym.One, dropping))))
-}
-
-// step writes a recurrent network into a cell's graph, and gives its raw values.
-func (n *Network) step(c *cell, features []sym.Expr, mass sym.Expr) sym.Expr {
+// step writes a recurrent network into a cell's graph, and gives its raw values under each noise for the dropout.
+func (n *Network) step(c *cell, features []sym.Expr, mass sym.Expr, noises []sym.Expr) (raws []sym.Expr) {
 	c.size, c.layer, c.mass = n.Hidden[0], 1, mass
 	for i, feature := range features {
 		if slices.Contains(n.Static, n.Inputs[i].Name) {
@@ -195,8 +178,12 @@ func (n *Network) step(c *cell, features []sym.Expr, mass sym.Expr) sym.Expr {
 	}
 	h := cells[n.Cell](c)
 	if n.Cell == "mc_lstm" { // the first store's outflow stands for losses, such as evaporation
-		return c.SumOfRows(c.Rows(h, 1, c.size-1))
+		return []sym.Expr{c.SumOfRows(c.Rows(h, 1, c.size-1))}
 	}
 	c.layer++
-	return sym.Add(c.parameter("head_bias", n.Width, 1, 0, 0), c.linear("head", n.Width, c.dropout(h, n.Dropout)))
+	for _, noise := range noises {
+		seen := (&silencer{share: n.Dropout, noise: noise}).drop(c.Graph, h)
+		raws = append(raws, sym.Add(c.parameter("head_bias", n.Width, 1, 0, 0), c.linear("head", n.Width, seen)))
+	}
+	return raws
 }

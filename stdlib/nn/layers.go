@@ -31,6 +31,7 @@ type perceptron struct {
 	*graph.Graph
 	*Config
 	tensors map[string]sym.Expr
+	silencer
 
 	rng   *rand.Rand
 	drawn *plugins.Dataset
@@ -42,6 +43,9 @@ func (c *Config) startsWithSines() bool {
 
 // output gives the last layer.
 func (p *perceptron) output(features []sym.Expr) sym.Expr {
+	if p.Generator != nil {
+		return p.generated(features)
+	}
 	h, depth := p.Stack(features...), len(p.Hidden)
 	switch p.Architecture {
 	case Residual:
@@ -57,13 +61,16 @@ func (p *perceptron) output(features []sym.Expr) sym.Expr {
 // hidden takes h through the layers from first to last of one branch.
 func (p *perceptron) hidden(branch string, h sym.Expr, first, last int) sym.Expr {
 	for layer := first; layer <= last; layer++ {
-		if h = p.dense(layer, branch, p.Hidden[layer-1], h); layer == 1 && p.startsWithSines() {
-			h = sym.Sin(h)
-		} else {
-			h = activations[p.Activation](h)
-		}
+		h = p.activate(layer, p.dense(layer, branch, p.Hidden[layer-1], h))
 	}
 	return h
+}
+
+func (p *perceptron) activate(layer int, z sym.Expr) sym.Expr {
+	if layer == 1 && p.startsWithSines() {
+		return p.drop(p.Graph, sym.Sin(z))
+	}
+	return p.drop(p.Graph, activations[p.Activation](z))
 }
 
 // residual is the PirateNet of Wang et al. (2024). Each block starts as the identity, so depth does no harm to the first derivatives.
@@ -186,7 +193,14 @@ func CountWeights(inputs int, hidden []int, outputs int) (count int) {
 
 // WeightsIn is CountWeights for any architecture, with some features that are made from some inputs.
 func WeightsIn(model *plugins.Signature, inputs, features, outputs int) int {
-	plain := CountWeights(features, model.Hidden, outputs)
+	last := outputs * max(model.HeadWidth, 1)
+	plain := CountWeights(features, model.Hidden, last)
+	if g := model.Generator; g != nil {
+		return (g[len(g)-1]+1)*CountWeights(features-g[0], model.Hidden, last) + CountWeights(g[0], g[1:], 0)
+	}
+	if h := model.Hidden; model.Context > 0 && len(h) > 0 {
+		return plain + (h[len(h)-1]+2)*h[0] + CountWeights(features+outputs, h, 0)
+	}
 	switch model.Architecture {
 	case Residual:
 		return plain + 2*(model.Hidden[0]+1)*model.Hidden[0] + len(model.Hidden)/blockLayers

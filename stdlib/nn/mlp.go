@@ -35,19 +35,43 @@ type MLP struct{}
 
 // Schema implements plugins.Type.
 func (MLP) Schema() *dsl.Schema {
-	var hidden []any
-	for _, width := range DefaultHidden {
-		hidden = append(hidden, float64(width))
-	}
 	return &dsl.Schema{Kind: "model", Type: "mlp", Doc: "A fully connected network. Its scalers are fitted with it, and belong to it.", Attributes: slices.Concat(PortSettings(), []dsl.Attribute{
-		{Name: "hidden", Type: dsl.ListOf(dsl.Integer), Default: hidden, Min: new(1.0), Max: new(8192.0), Doc: "The width of each hidden layer."},
+		hiddenSetting(DefaultHidden...),
 		{Name: "activation", Type: dsl.String, Choices: slices.Sorted(maps.Keys(activations)),
 			Doc: "The function after each hidden layer. By default `tanh`, or in a PINN `sin_tanh`: sines in the first layer, which learn waves far sooner, and `tanh` after it."},
 		{Name: "architecture", Type: dsl.String, Default: "plain", Choices: []string{"plain", Residual, Separable},
 			Doc: "`residual` is a PirateNet, which trains at any depth: after the first hidden layer come gated blocks of three. " +
 				"`separable` gives each input hidden layers of its own and multiplies their last ones, which suits many dimensions."},
 		{Name: "fourier", Type: dsl.Number, Min: new(1e-3), Max: new(1e4), Doc: "Make the first hidden layer Fourier features, with about this many waves across each input."},
-	}, constraintSettings)}
+		{Name: "dropout", Type: dsl.Number, Min: new(0.0), Max: new(0.9), Doc: "The share of each hidden layer's units that is silenced at a step of training. An `ensemble` with `draws` keeps it on."},
+	}, headSettings, constraintSettings)}
+}
+
+func hiddenSetting(widths ...int) dsl.Attribute {
+	var hidden []any
+	for _, width := range widths {
+		hidden = append(hidden, float64(width))
+	}
+	return dsl.Attribute{Name: "hidden", Type: dsl.ListOf(dsl.Integer), Default: hidden, Min: new(1.0), Max: new(8192.0), Doc: "The width of each hidden layer."}
+}
+
+func activationSetting(usual string) dsl.Attribute {
+	return dsl.Attribute{Name: "activation", Type: dsl.String, Default: usual, Choices: slices.Sorted(maps.Keys(activations)), Doc: "The function after each hidden layer."}
+}
+
+// requiredPorts is PortSettings for a model that must name its inputs.
+func requiredPorts() []dsl.Attribute {
+	return []dsl.Attribute{{Name: "inputs", Type: dsl.ListOf(dsl.String), Required: true, Doc: "The variables that it reads."}, PortSettings()[1]}
+}
+
+// checkFilled refuses empty lists.
+func checkFilled(settings *dsl.Settings, names ...string) (err error) {
+	for _, name := range names {
+		if len(dsl.Get[[]any](settings, name)) == 0 {
+			err = errors.Join(err, dsl.Errorf(name, "%s needs at least one entry", name))
+		}
+	}
+	return err
 }
 
 // PortSettings are the `inputs` and `outputs` of a model that works point by point.
@@ -61,14 +85,14 @@ func PortSettings() []dsl.Attribute {
 func configOf(settings *dsl.Settings) Config {
 	return Config{Inputs: plugins.Ports(settings.Texts("inputs")...), Outputs: plugins.Ports(settings.Texts("outputs")...),
 		Hidden: settings.Ints("hidden"), Activation: settings.Text("activation"), Architecture: settings.Text("architecture"), Fourier: settings.Number("fourier"),
-		Constraints: constraintsOf(settings)}
+		Dropout: settings.Number("dropout"), Head: headOf(settings), Constraints: constraintsOf(settings)}
 }
 
 // CheckNames refuses a name that those settings hold twice.
 func CheckNames(settings *dsl.Settings) error {
 	var errs []error
 	var seen []string
-	for _, setting := range []string{"inputs", "outputs"} {
+	for _, setting := range []string{"inputs", "conditions", "outputs"} {
 		for _, name := range settings.Texts(setting) {
 			if slices.Contains(seen, name) {
 				errs = append(errs, &dsl.Error{Setting: setting, Name: name, Message: name + " is named twice among the inputs and outputs"})
@@ -81,8 +105,17 @@ func CheckNames(settings *dsl.Settings) error {
 
 // Describe implements plugins.Type.
 func (MLP) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
-	errs := []error{CheckNames(request.Settings), checkConstraints(request.Settings)}
-	network := &Network{Config: configOf(request.Settings)}
+	config, err := configOf(request.Settings), checkConstraints(request.Settings)
+	if config.Constraints != nil && (config.Dropout > 0 || config.Head.Kind != "") {
+		err = errors.Join(err, dsl.Errorf("", "a network with constraints takes no head or dropout. Give it intervals with an ensemble or a conformal model"))
+	}
+	return describe(request.Settings, config, err)
+}
+
+// describe checks a network that works point by point, beside any mistake already found.
+func describe(settings *dsl.Settings, config Config, found error) (*plugins.Description, error) {
+	errs := []error{found, CheckNames(settings), checkHead(settings)}
+	network := &Network{Config: config}
 	if err := network.checkHidden(); err != nil {
 		network.Architecture, errs = "", append(errs, err)
 	}

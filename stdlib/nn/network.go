@@ -14,8 +14,6 @@ import (
 	"github.com/thalweg/thalweg/dsl/graph"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
-	"github.com/thalweg/thalweg/stdlib/pointwise"
-	"github.com/thalweg/thalweg/stdlib/sequence"
 )
 
 // Config is everything about a network but its weights.
@@ -31,6 +29,12 @@ type Config struct {
 	Cell    string   `json:"cell,omitempty"`
 	Static  []string `json:"static,omitempty"`
 	Dropout float64  `json:"dropout,omitempty"`
+	Head    Head     `json:"head,omitzero"`
+	// Generator is set in a hypernetwork: the number of its conditions, which are the last inputs, and then the widths that they pass through.
+	Generator []int `json:"generator,omitempty"`
+	// Context and Tasks are set in a neural process, as in its signature.
+	Context int    `json:"context,omitempty"`
+	Tasks   string `json:"tasks,omitempty"`
 	// Width is the number of Raw values.
 	Width int `json:"width"`
 	// Features are what the first layer sees: expressions of the inputs, such as their scaled values.
@@ -53,18 +57,24 @@ type Network struct {
 	// weights holds each layer's matrix and then its biases. It is nil until they are drawn.
 	weights *plugins.Dataset
 	threads func() int
+	// noises are the draws of a network that is Sampled.
+	noises []sym.Expr
 }
 
 // Signature implements plugins.Model.
 func (n *Network) Signature() *plugins.Signature {
 	derivatives, layers := plugins.AllDerivatives, len(n.Hidden)+1
-	if n.Activation == "relu" || n.Cell != "" {
+	if n.Activation == "relu" || n.Cell != "" || n.Dropout > 0 || n.Head.Kind != "" || n.Generator != nil {
 		derivatives = plugins.FirstDerivatives
 	}
-	layers += map[string]int{"transformer": 1, "mc_lstm": -1}[n.Cell]
-	return &plugins.Signature{Inputs: n.Inputs, Outputs: n.Outputs, Ready: n.weights != nil, Derivatives: derivatives,
+	layers += map[string]int{"transformer": 1, "mc_lstm": -1}[n.Cell] + min(len(n.Generator), 1)
+	s := &plugins.Signature{Inputs: n.Inputs, Outputs: n.Outputs, Ready: n.weights != nil, Derivatives: derivatives,
 		Stateful: n.Cell != "", Layers: layers, Hidden: n.Hidden, Architecture: n.Architecture, Domain: n.Domain,
-		Constrained: n.Constraints != nil, Shaped: n.Constraints.shaped()}
+		Constrained: n.Constraints != nil, Shaped: n.Constraints.shaped(), Dropout: n.Dropout > 0, Generator: n.Generator, Context: n.Context, Tasks: n.Tasks}
+	if n.Head.Kind != "" {
+		s.Variances, s.Head, s.HeadWidth = true, n.Head.Kind, n.Head.width()
+	}
+	return s
 }
 
 // Draw gives the network its first weights.
@@ -72,18 +82,24 @@ func (n *Network) Draw(raw, seed int) {
 	g, rng := graph.New(), rand.New(rand.NewPCG(uint64(seed), 0x6d6c70))
 	n.weights, n.Width = plugins.NewDataset(), raw
 	features := slices.Repeat([]sym.Expr{g.Input("x")}, len(n.Features))
-	if n.Cell != "" {
-		n.step(&cell{Graph: g, rng: rng, drawn: n.weights}, features, g.Input("x"))
-	} else if n.Constraints.hasOwnLayers() {
+	switch p := (&perceptron{Graph: g, Config: &n.Config, rng: rng, drawn: n.weights}); {
+	case n.Cell != "":
+		n.step(&cell{Graph: g, rng: rng, drawn: n.weights}, features, g.Input("x"), []sym.Expr{sym.Zero})
+	case n.Context > 0:
+		p.decode(features, p.encode(features, slices.Repeat(features[:1], len(n.Outputs))), features[0])
+	case n.Constraints.hasOwnLayers():
 		n.drawConstrained(rng)
-	} else {
-		(&perceptron{Graph: g, Config: &n.Config, rng: rng, drawn: n.weights}).output(features)
+	default:
+		p.output(features)
 	}
 }
 
 // Prepare implements plugins.Trainable. It standardises inputs and outputs by the training data.
 func (n *Network) Prepare(_ context.Context, request plugins.FitRequest) error {
-	return n.PrepareRaw(request, len(request.TargetPorts))
+	if n.Context > 0 {
+		n.Tasks = request.Tasks
+	}
+	return n.PrepareRaw(request, len(request.TargetPorts)*n.Head.width())
 }
 
 // PrepareRaw implements plugins.Emitter.
@@ -166,11 +182,22 @@ func (n *Network) BuildRaw(g *graph.Graph, inputs, parameters map[string]sym.Exp
 }
 
 func (n *Network) layers(g *graph.Graph, inputs, parameters map[string]sym.Expr) sym.Expr {
+	return n.lastLayers(g, inputs, parameters, []sym.Expr{noiseIn(g)})[0]
+}
+
+// lastLayers gives the last layer under each of some noises for the dropout.
+func (n *Network) lastLayers(g *graph.Graph, inputs, parameters map[string]sym.Expr, noises []sym.Expr) (layers []sym.Expr) {
 	features := wire(inputs, n.Features)
 	if n.Cell != "" {
-		return n.step(&cell{Graph: g, tensors: parameters}, features, inputs[n.Inputs[0].Name])
+		return n.step(&cell{Graph: g, tensors: parameters}, features, inputs[n.Inputs[0].Name], noises)
 	}
-	return n.BuildFrom(g, features, parameters)
+	if n.Context > 0 {
+		return []sym.Expr{n.fromCode(g, inputs, parameters)}
+	}
+	for _, noise := range noises {
+		layers = append(layers, (&perceptron{Graph: g, Config: &n.Config, tensors: parameters, silencer: silencer{share: n.Dropout, noise: noise}}).output(features))
+	}
+	return layers
 }
 
 // BuildFrom is BuildRaw for a perceptron whose Features have been worked out.
@@ -189,6 +216,13 @@ func Raws(g *graph.Graph, h sym.Expr) map[string]sym.Expr {
 
 // Build implements plugins.Differentiable.
 func (n *Network) Build(g *graph.Graph, inputs, parameters map[string]sym.Expr) ([]sym.Expr, error) {
+	if n.Context > 0 {
+		return nil, errors.New("a neural process needs a context, which only predict can give it")
+	}
+	if n.Head.Kind != "" {
+		outputs, _ := n.distributions(g, n.BuildRaw(g, inputs, parameters))
+		return outputs, nil
+	}
 	for name, input := range inputs {
 		if input != sym.Var(name) && slices.ContainsFunc(sym.Leaves(n.Heads...), func(e sym.Expr) bool { return e.Op() == sym.OpDeriv }) {
 			return nil, errors.New("this network gives derivatives along its inputs, so they cannot come from another model")
@@ -199,10 +233,14 @@ func (n *Network) Build(g *graph.Graph, inputs, parameters map[string]sym.Expr) 
 
 // Predict implements plugins.Model.
 func (n *Network) Predict(ctx context.Context, inputs *plugins.Dataset) (*plugins.Dataset, error) {
-	if n.Cell != "" {
-		return sequence.Predict(ctx, n, inputs, n.threads)
+	if n.Context == 0 {
+		return n.run(ctx, n, inputs)
 	}
-	return pointwise.Predict(ctx, n, inputs, n.threads)
+	f, err := n.Forecast(ctx, inputs)
+	if err != nil {
+		return nil, err
+	}
+	return f.Outputs, nil
 }
 
 // Save implements plugins.Model.

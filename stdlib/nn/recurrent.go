@@ -38,20 +38,21 @@ func (r Recurrent) Schema() *dsl.Schema {
 	}
 	if r.name != "mc_lstm" {
 		attributes = append(attributes, dsl.Attribute{Name: "dropout", Type: dsl.Number, Default: 0.3, Min: new(0.0), Max: new(0.9), Doc: "The share of the units that the output does not see at a step of training."})
+		attributes = append(attributes, headSettings...)
 	}
 	return &dsl.Schema{Kind: "model", Type: r.name, Doc: r.doc + " It runs through time, and its scalers belong to it.", Attributes: attributes}
 }
 
 func (r Recurrent) configOf(settings *dsl.Settings) Config {
 	config := configOf(settings)
-	config.Cell, config.Hidden, config.Dropout = r.name, []int{settings.Int("hidden")}, settings.Number("dropout")
+	config.Cell, config.Hidden = r.name, []int{settings.Int("hidden")}
 	return config
 }
 
 // Describe implements plugins.Type.
 func (r Recurrent) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
 	network := &Network{Config: r.configOf(request.Settings)}
-	errs := []error{CheckNames(request.Settings)}
+	errs := []error{CheckNames(request.Settings), checkHead(request.Settings)}
 	if len(network.Inputs) == 0 {
 		errs = append(errs, dsl.Errorf("inputs", "the network needs at least one input"))
 	}

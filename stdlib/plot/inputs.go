@@ -18,6 +18,8 @@ type inputs struct {
 	*dsl.Settings
 	load     func(...dsl.Ref) (*plugins.Dataset, error)
 	planning bool
+	// banded says that a layer brings its interval along, after its coordinates.
+	banded bool
 	// The values drawn, and those left out.
 	shown, gaps, offScale int
 }
@@ -60,7 +62,7 @@ func (l layer) coordinate(name string) *plugins.Variable {
 func (l layer) axes() []string {
 	names := slices.Clone(l.values().Dims)
 	for _, v := range l.Variables[1:] {
-		if len(v.Dims) == 1 && !v.IsDimension() {
+		if len(v.Dims) == 1 && v.Coordinate && !v.IsDimension() {
 			names = append(names, v.Name)
 		}
 	}
@@ -142,8 +144,12 @@ func (in *inputs) expand(setting string, ref dsl.Ref) (found []layer, err error)
 		if v.Name == ref.Variable && (v.IsText || v.IsDate()) {
 			return nil, dsl.Errorf(setting, "%s does not hold numbers", ref)
 		}
-		if v.Name == ref.Variable || ref.Variable == "" && !v.IsCoordinate() && !v.IsText && !v.IsDate() && len(v.Dims) > 0 {
-			found = append(found, layer{Dataset: whole.Only(v.Name), ref: dsl.Ref{Address: ref.Address, Key: ref.Key, Variable: v.Name}, setting: setting})
+		if v.Name == ref.Variable || ref.Variable == "" && !v.IsCoordinate() && !v.IsText && !v.IsDate() && len(v.Dims) > 0 && !(in.banded && qualifies(whole, v)) {
+			own := whole.Only(v.Name)
+			if in.banded && setting != "rain" {
+				own.Variables = append(own.Variables, intervalOf(whole, v)...)
+			}
+			found = append(found, layer{Dataset: own, ref: dsl.Ref{Address: ref.Address, Key: ref.Key, Variable: v.Name}, setting: setting})
 		}
 	}
 	if found == nil {

@@ -23,7 +23,7 @@ const (
 var observedSetting = dsl.Attribute{Name: "observed", Type: dsl.Variable, Doc: "Observations, drawn in black at their own points."}
 
 func series() Stage {
-	return Stage{"series", "Lines along one dimension. A second dimension gives a line or a panel for each entry, and each kind of unit has its own panel.",
+	return Stage{"series", "Lines along one dimension. A second dimension gives a line or a panel for each entry, and each kind of unit has its own panel. A variable's interval is drawn as a band.",
 		[]dsl.Attribute{
 			{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The variables to draw. A dataset stands for all of its own."},
 			observedSetting,
@@ -34,7 +34,7 @@ func series() Stage {
 }
 
 func hydrograph() Stage {
-	return Stage{"hydrograph", "Simulated against observed flow, with rain hanging from the top, over the time simulated. A dimension besides time gives a panel for each entry.",
+	return Stage{"hydrograph", "Simulated against observed flow, with rain hanging from the top, over the time simulated. A dimension besides time gives a panel for each entry. A prediction's interval is drawn as a band.",
 		[]dsl.Attribute{
 			{Name: "predicted", Type: dsl.Datasets, Doc: "The simulated flow, or a list of them."},
 			observedSetting,
@@ -68,6 +68,7 @@ type lines struct {
 }
 
 func (s *lines) compose(settings ...string) (*figure.Figure, error) {
+	s.banded = true
 	layers, err := s.layers(settings...)
 	if err != nil {
 		return nil, err

@@ -88,6 +88,7 @@ func (s *lines) panel(x, y *figure.Axis, facet []layer) *figure.Panel {
 			simulated.Include(at...)
 		}
 	}
+	var bands []figure.Mark
 	for _, l := range facet {
 		at, values := s.trace(l, simulated)
 		if l.setting == "rain" {
@@ -97,13 +98,20 @@ func (s *lines) panel(x, y *figure.Axis, facet []layer) *figure.Panel {
 			continue
 		}
 		s.tally(y, values)
-		panel.Marks = append(panel.Marks, s.mark(l, at, values))
+		mark := s.mark(l, at, values)
+		if line, isLine := mark.(figure.Line); isLine {
+			if band, ok := s.band(l, line, simulated); ok {
+				bands = append(bands, band)
+			}
+		}
+		panel.Marks = append(panel.Marks, mark)
 	}
 	if len(panel.Marks) > 1 { // dots go over the lines
 		if dots, ok := panel.Marks[0].(figure.Dots); ok {
 			panel.Marks = append(panel.Marks[1:], dots)
 		}
 	}
+	panel.Marks = append(bands, panel.Marks...)
 	return panel
 }
 
@@ -173,6 +181,10 @@ func (s *lines) family(x *figure.Axis, facets [][]layer, coordinate *plugins.Var
 		line := s.line(entry(coordinate, i), at, values, figure.NthPen(i))
 		if panel.Scale != nil {
 			line.Label, line.Pen, line.Width = "", figure.Pen{Colour: panel.Scale.Colour(coordinate.Values[i])}, 0.8
+		}
+		if band, ok := s.band(facet[0], line, &figure.Axis{}); ok {
+			band.Label = ""
+			panel.Marks = slices.Insert(panel.Marks, 0, figure.Mark(band))
 		}
 		panel.Marks = append(panel.Marks, line)
 	}

@@ -21,12 +21,12 @@ func describeFields(settings *dsl.Settings, model *plugins.Signature, inputs, da
 		}
 		outputs.Set(v)
 	}
-	err = describeVariances(settings, model, outputs)
+	err = describeDoubt(settings, model, outputs)
 	return &plugins.Description{Dataset: located(outputs, samples.Dims, data, data), Threads: plugins.AllThreads}, err
 }
 
 // runFields leaves gaps to the model, which knows what cells are masked.
-func runFields(ctx context.Context, settings *dsl.Settings, model plugins.Model, data *plugins.Dataset) (*plugins.Result, error) {
+func runFields(ctx context.Context, request plugins.RunRequest, model plugins.Model, data *plugins.Dataset) (*plugins.Result, error) {
 	inputs, err := Bind("data", model.Signature().Inputs, data)
 	if err != nil {
 		return nil, err
@@ -35,10 +35,9 @@ func runFields(ctx context.Context, settings *dsl.Settings, model plugins.Model,
 	if err != nil {
 		return nil, err
 	}
-	outputs, err := model.Predict(ctx, inputs)
+	outputs, err := runWithDoubt(ctx, request, model, inputs)
 	if err != nil {
 		return nil, err
 	}
-	err = addVariances(ctx, settings, model, inputs, outputs)
-	return &plugins.Result{Dataset: period.WithoutWarmup(located(outputs, samples.Dims, data, data))}, err
+	return &plugins.Result{Dataset: period.WithoutWarmup(located(outputs, samples.Dims, data, data))}, nil
 }

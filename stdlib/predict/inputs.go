@@ -13,6 +13,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/bind"
 	"github.com/thalweg/thalweg/stdlib/period"
 	"github.com/thalweg/thalweg/stdlib/pointwise"
+	"github.com/thalweg/thalweg/stdlib/probability"
 )
 
 // Bind picks the ports' variables from a dataset or its header, in the ports'
@@ -90,6 +91,18 @@ func Situate(model *plugins.Signature, data *plugins.Dataset) (*plugins.Dataset,
 	return situated, nil
 }
 
+// For picks from data what a model reads of some ports. Gaps in whole fields are left to the model, which knows what cells are masked.
+func For(model *plugins.Signature, ports []plugins.Port, data *plugins.Dataset) (*plugins.Dataset, error) {
+	if model.Fields != nil {
+		return Bind("data", ports, data)
+	}
+	inputs, err := Inputs(ports, data)
+	if err != nil {
+		return nil, err
+	}
+	return WithMembers(model, inputs, data), nil
+}
+
 // WithMembers adds to the inputs the variables that pick members of a batch, and the time that a model runs through.
 func WithMembers(model *plugins.Signature, inputs, data *plugins.Dataset) *plugins.Dataset {
 	if time := period.Time(data); model.Stateful && time != nil && inputs.Variable(time.Name) == nil {
@@ -141,6 +154,33 @@ func Run(ctx context.Context, model plugins.Model, inputs *plugins.Dataset) (*pl
 	outputs, err := model.Predict(ctx, inputs)
 	if err != nil {
 		return nil, err
+	}
+	return checkOutputs(model, inputs, outputs)
+}
+
+// Forecast is Run with the laws of the outputs, if the model has any.
+func Forecast(ctx context.Context, model plugins.Model, inputs *plugins.Dataset) (*probability.Forecast, error) {
+	if err := Within(model.Signature().Domain, inputs); err != nil {
+		return nil, err
+	}
+	raw, err := probability.Of(ctx, model, inputs)
+	if err != nil {
+		return nil, err
+	}
+	outputs, err := checkOutputs(model, inputs, raw.Outputs)
+	if err != nil {
+		return nil, err
+	}
+	f := &probability.Forecast{Outputs: outputs, Laws: map[string]probability.Law{}}
+	for name := range raw.Laws {
+		f.Laws[name] = raw.Over(name, outputs.Variable(name))
+	}
+	return f, nil
+}
+
+func checkOutputs(model plugins.Model, inputs, outputs *plugins.Dataset) (*plugins.Dataset, error) {
+	if model.Signature().Fields != nil { // they lie on the model's own grid
+		return outputs, nil
 	}
 	outside, err := pointwise.Outside(model.Signature().Domain, inputs)
 	if err != nil {

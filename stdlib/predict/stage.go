@@ -16,11 +16,11 @@ type Stage struct{}
 
 // Schema implements plugins.Type.
 func (Stage) Schema() *dsl.Schema {
-	return &dsl.Schema{Kind: "predict", Doc: "A model's outputs on data. Its inputs are found by name and broadcast against each other.", Attributes: []dsl.Attribute{
+	return &dsl.Schema{Kind: "predict", Doc: "A model's outputs on data. Its inputs are found by name and broadcast against each other.", Attributes: append([]dsl.Attribute{
 		{Name: "model", Type: dsl.Model, Required: true, Doc: "A fitted stage, or a model that needs no fitting."},
 		{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The dataset, or a list of them, that holds the model's inputs."},
-		period.Setting, period.Warmup, restartSetting, varianceSetting,
-	}}
+		period.Setting, period.Warmup, restartSetting, contextSetting,
+	}, doubtSettings...)}
 }
 
 // Describe implements plugins.Type.
@@ -39,6 +39,9 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if err != nil {
 		return nil, errors.Join(periodErr, err)
 	}
+	if err := describeContext(request, signature, inputs, situated); err != nil {
+		return nil, errors.Join(periodErr, err)
+	}
 	if signature.Fields != nil {
 		description, err := describeFields(settings, signature, inputs, data)
 		return description, errors.Join(periodErr, err, describeRestart(request, signature))
@@ -49,8 +52,8 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 		outputs.Set(&plugins.Variable{Name: port.Name, Dims: dims, Shape: shape, Units: port.Units})
 		period.MarkFitted(outputs.Variable(port.Name), signature.FittedTo, settings, request.Dataset(settings.Refs("data")...))
 	}
-	varianceErr := describeVariances(settings, signature, outputs)
-	return &plugins.Description{Dataset: located(outputs, dims, data, situated), Threads: plugins.AllThreads}, errors.Join(periodErr, varianceErr, Within(signature.Domain, inputs), describeRestart(request, signature))
+	doubtErr := describeDoubt(settings, signature, outputs)
+	return &plugins.Description{Dataset: located(outputs, dims, data, situated), Threads: plugins.AllThreads}, errors.Join(periodErr, doubtErr, Within(signature.Domain, inputs), describeRestart(request, signature))
 }
 
 // located adds the data's own coordinates, in its own units, so that the outputs line up with it.
@@ -79,7 +82,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 		return nil, err
 	}
 	if model.Signature().Fields != nil {
-		return runFields(ctx, settings, model, data)
+		return runFields(ctx, request, model, data)
 	}
 	situated, err := Situate(model.Signature(), data)
 	if err != nil {
@@ -92,11 +95,11 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if err := addRestart(request, model.Signature(), WithMembers(model.Signature(), inputs, situated)); err != nil {
 		return nil, err
 	}
-	outputs, err := Run(ctx, model, inputs)
-	if err != nil {
+	if err := addContext(ctx, request, model, inputs, situated); err != nil {
 		return nil, err
 	}
-	if err := addVariances(ctx, settings, model, inputs, outputs); err != nil {
+	outputs, err := runWithDoubt(ctx, request, model, inputs)
+	if err != nil {
 		return nil, err
 	}
 	for _, v := range outputs.Variables {

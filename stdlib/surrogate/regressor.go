@@ -2,7 +2,6 @@ package surrogate
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/nested"
 	"github.com/thalweg/thalweg/stdlib/regress"
 	"github.com/thalweg/thalweg/stdlib/train"
 )
@@ -69,14 +69,7 @@ func fitRegressor(ctx context.Context, settings *dsl.Settings, host plugins.Host
 	if err != nil {
 		return nil, fmt.Errorf("training %s: %v", settings.Ref("model"), err)
 	}
-	return restore(ctx, host, result.Model)
-}
-
-func restore(ctx context.Context, host plugins.Host, saved *plugins.SavedModel) (plugins.Model, error) {
-	if restorer, ok := host.(plugins.Restorer); ok {
-		return restorer.Restore(ctx, saved)
-	}
-	return nil, errors.New("a surrogate's regressor cannot be loaded here")
+	return nested.Restore(ctx, host, result.Model)
 }
 
 // tableHost lets train work on a table of coefficients. It keeps no checkpoint, since a surrogate trains several times.

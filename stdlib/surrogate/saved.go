@@ -4,13 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"slices"
-	"strings"
 
 	"gonum.org/v1/gonum/mat"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/nested"
 )
 
 const modelName = "surrogate"
@@ -37,54 +36,23 @@ func (Type) New(context.Context, *dsl.Settings, plugins.Host) (plugins.Model, er
 	return nil, notDeclared()
 }
 
-// nest adds a part's variables to a state, with a prefix on their names and dimensions.
-func nest(state *plugins.Dataset, prefix string, part *plugins.Dataset) {
-	if part == nil {
-		return
-	}
-	for _, v := range part.Variables {
-		state.Set(renamed(v, func(name string) string { return prefix + name }))
-	}
-}
-
-// unnest takes out what nest put in.
-func unnest(state *plugins.Dataset, prefix string) *plugins.Dataset {
-	part := plugins.NewDataset()
-	for _, v := range state.Variables {
-		if strings.HasPrefix(v.Name, prefix) {
-			part.Set(renamed(v, func(name string) string { return name[len(prefix):] }))
-		}
-	}
-	return part
-}
-
-func renamed(v *plugins.Variable, rename func(string) string) *plugins.Variable {
-	moved := *v
-	moved.Name, moved.Dims = rename(v.Name), slices.Clone(v.Dims)
-	for i, dim := range v.Dims {
-		moved.Dims[i] = rename(dim)
-	}
-	return &moved
-}
-
 func basisPrefix(i int) string { return fmt.Sprintf("basis%d_", i) }
 
 // Save implements plugins.Model.
 func (m *model) Save(ctx context.Context) (saved *plugins.SavedModel, err error) {
-	if m.Regressor, err = m.regressor.Save(ctx); err != nil {
-		return nil, err
-	}
 	saved = &plugins.SavedModel{Type: modelName, State: plugins.NewDataset(plugins.NewCoordinate("residual", m.residual))}
 	for i, b := range append([]*basis{m.output}, m.inputs...) {
 		part := plugins.NewDataset(plugins.NewCoordinate(meanName, b.mean))
 		if b.patterns != nil {
 			part.Set(plugins.NewVariable(patternName, []string{modeDim, meanName}, []int{b.size(), len(b.mean)}, b.values()))
 		}
-		nest(saved.State, basisPrefix(i), part)
+		nested.Pack(saved.State, part, basisPrefix(i))
 	}
-	nest(saved.State, "regressor_", m.Regressor.State)
-	nest(saved.State, "from_", m.inputGrid)
-	nest(saved.State, "to_", m.ownGrid)
+	if m.Regressor, err = nested.Save(ctx, m.regressor, saved.State, "regressor_"); err != nil {
+		return nil, err
+	}
+	nested.Pack(saved.State, m.inputGrid, "from_")
+	nested.Pack(saved.State, m.ownGrid, "to_")
 	saved.Config, err = json.Marshal(m.config)
 	return saved, err
 }
@@ -93,19 +61,19 @@ func (b *basis) values() []float64 { return b.patterns.RawMatrix().Data[:b.size(
 
 // Load implements plugins.ModelType.
 func (Type) Load(ctx context.Context, saved *plugins.SavedModel, host plugins.Host) (_ plugins.Model, err error) {
-	m := &model{host: host, residual: saved.State.Variable("residual").Values, inputGrid: unnest(saved.State, "from_"), ownGrid: unnest(saved.State, "to_")}
+	m := &model{host: host, residual: saved.State.Variable("residual").Values, inputGrid: nested.Unpack(saved.State, "from_"), ownGrid: nested.Unpack(saved.State, "to_")}
 	if err := json.Unmarshal(saved.Config, &m.config); err != nil {
 		return nil, err
 	}
 	bases := make([]*basis, 1+len(m.Described.Inputs))
 	for i := range bases {
-		part := unnest(saved.State, basisPrefix(i))
+		part := nested.Unpack(saved.State, basisPrefix(i))
 		bases[i] = &basis{mean: part.Variable(meanName).Values}
 		if v := part.Variable(patternName); v != nil {
 			bases[i].patterns = mat.NewDense(v.Shape[0], v.Shape[1], v.Values)
 		}
 	}
-	m.output, m.inputs, m.Regressor.State = bases[0], bases[1:], unnest(saved.State, "regressor_")
-	m.regressor, err = restore(ctx, host, m.Regressor)
+	m.output, m.inputs, m.Regressor.State = bases[0], bases[1:], nested.Unpack(saved.State, "regressor_")
+	m.regressor, err = nested.Restore(ctx, host, m.Regressor)
 	return m, err
 }

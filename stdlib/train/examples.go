@@ -1,7 +1,6 @@
 package train
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"math/rand/v2"
@@ -36,8 +35,13 @@ type examples struct {
 	deviations []float64
 	seed       int
 	penalties  []penalty
-	// byLane weighs each sequence by its own variance.
+	// byLane weighs each sequence by its own deviation, to the power of degree.
 	byLane bool
+	degree float64
+	// tasks numbers them, if there are any.
+	tasks *plugins.Variable
+	// whole is set if these are to be trained on only until it is known when to stop, and then all.
+	whole *examples
 }
 
 func (e *examples) count() int { return len(e.points) }
@@ -52,7 +56,11 @@ func (e *examples) weight(at int) float64 {
 }
 
 func (e *examples) request() plugins.FitRequest {
-	return plugins.FitRequest{Inputs: e.inputs, Targets: e.targets, InputPorts: e.inputPorts, TargetPorts: e.targetPorts, Weights: e.weights, Seed: e.seed}
+	request := plugins.FitRequest{Inputs: e.inputs, Targets: e.targets, InputPorts: e.inputPorts, TargetPorts: e.targetPorts, Weights: e.weights, Seed: e.seed}
+	if e.tasks != nil {
+		request.Tasks = e.tasks.Name
+	}
+	return request
 }
 
 // heldDatasets lists the datasets that the validation setting names, if it names any.
@@ -143,21 +151,26 @@ func loadExamples(ctx context.Context, settings *dsl.Settings, host plugins.Host
 			return nil, nil, err
 		}
 	} else if held = min(held, training.count()-1); held > 0 {
-		if segmentOf(settings, model) > 0 { // segments run through the points between their own
+		var whole *examples
+		if training.tasks != nil {
+			held = training.tasksFirst(held)
+		} else if segmentOf(settings, model) > 0 { // segments run through the points between their own
 			training.shuffle()
 		} else if model.Stateful { // neighbouring steps give each other away, so the last stretch is held out whole
-			times := training.times()
-			slices.SortStableFunc(training.points, func(a, b int) int { return cmp.Compare(times[b], times[a]) })
+			training.latestFirst()
 		} else {
-			held = training.sitesFirst(held)
+			held, whole = training.sitesFirst(held, model.Ready)
 		}
 		training, validation = training.only(training.points[held:]), training.only(training.points[:held])
+		training.whole = whole
 	}
 	for i := range targets {
 		_, deviation := nn.Moments(training.target(i).Values)
 		training.deviations = append(training.deviations, deviation)
 	}
-	validation.deviations = training.deviations
+	if validation.deviations = training.deviations; training.whole != nil {
+		training.whole.deviations = training.deviations
+	}
 	return training, validation, nil
 }
 
@@ -176,10 +189,10 @@ func newExamples(ctx context.Context, settings *dsl.Settings, model plugins.Mode
 	if data, err = predict.Situate(model.Signature(), data); err != nil {
 		return nil, err
 	}
-	if e.inputs, err = predict.Inputs(inputs, data); err != nil {
+	if e.inputs, err = predict.For(model.Signature(), inputs, data); err != nil {
 		return nil, err
 	}
-	e.inputs = predict.WithMembers(model.Signature(), e.inputs, data)
+	e.degree, e.tasks = degreeOf(model.Signature()), numberTasks(settings.Text("tasks"), data)
 	if staged, ok := model.(plugins.Staged); ok {
 		if e.inputs, err = staged.Front(ctx, e.inputs); err != nil {
 			return nil, err
@@ -193,6 +206,9 @@ func newExamples(ctx context.Context, settings *dsl.Settings, model plugins.Mode
 		return nil, err
 	}
 	dims, shape := plugins.Dims(slices.Concat(e.targets.Variables, e.inputs.Variables)...)
+	if model.Signature().Fields != nil { // its inputs may lie on another grid
+		dims, shape = plugins.Dims(e.targets.Variables...)
+	}
 	for i := range targets {
 		v := e.target(i)
 		if at := slices.IndexFunc(v.Values, func(x float64) bool { return math.IsInf(x, 0) }); at >= 0 {

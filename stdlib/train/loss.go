@@ -47,7 +47,7 @@ func (e *examples) weighLanes(target int, factors []float64) {
 			series[step] = v.Values[(lane/stride*steps+step)*stride+lane%stride]
 		}
 		_, deviation := nn.Moments(series)
-		weights[lane] = math.Pow(e.deviations[target]/(deviation+0.05*e.deviations[target]), 2)
+		weights[lane] = math.Pow(e.deviations[target]/(deviation+0.05*e.deviations[target]), e.degree)
 	}
 	for i, at := range e.points {
 		if factors[i] > 0 {

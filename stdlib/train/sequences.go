@@ -94,6 +94,9 @@ func layoutOf(e *examples) (*sequence.Layout, error) {
 
 func scanOf(settings *dsl.Settings, model plugins.Differentiable, weights *fit.Weights, e *examples, l *sequence.Layout, spec compute.ScanSpec, trains bool) (compute.Scan, error) {
 	g := graph.New()
+	if trains && model.Signature().Dropout {
+		g.Input(sequence.Noise)
+	}
 	tensors, trained := weights.Declare(g)
 	frozen, err := l.Frozen(g, weights.Frozen())
 	if err != nil {
@@ -220,10 +223,16 @@ func (t *throughTime) Evaluate(parameters, gradient []float64, step int) (float6
 		}
 	}
 	floats.ScaleTo(gradient, scale, t.training.Gradient())
-	if length := floats.Norm(gradient, 2); t.round.Stochastic && length > clipAbove {
-		floats.Scale(clipAbove/length, gradient)
+	if t.round.Stochastic {
+		clip(gradient)
 	}
 	return floats.Sum(t.sums), nil
+}
+
+func clip(gradient []float64) {
+	if length := floats.Norm(gradient, 2); length > clipAbove {
+		floats.Scale(clipAbove/length, gradient)
+	}
 }
 
 func (t *throughTime) Score(parameters []float64) (score float64, err error) {
@@ -237,17 +246,22 @@ func (t *throughTime) Score(parameters []float64) (score float64, err error) {
 
 func (t *throughTime) Blame() string { return t.examples.blame(t.sums) }
 
-// trainThroughTime gives a job its objective and, for a network, its defaults.
-func trainThroughTime(ctx context.Context, job *fit.Job, settings *dsl.Settings, model plugins.Differentiable, weights *fit.Weights, training, validation *examples) error {
-	isNetwork, isLarge := model.Signature().Hidden != nil, len(weights.Vector()) > smallNetwork
+// inSingle is a copy of the settings, in which float32 is the default unless the network is small.
+func inSingle(settings *dsl.Settings, weights int) *dsl.Settings {
 	options := dsl.NewSettings()
 	for _, name := range settings.Names() {
 		options.Set(name, settings.Value(name))
 	}
-	if isLarge && !settings.Has("precision") {
+	if weights > smallNetwork && !settings.Has("precision") {
 		options.Set("precision", "float32")
 	}
-	t, err := newThroughTime(ctx, options, model, weights, training, validation, job.Pool)
+	return options
+}
+
+// trainThroughTime gives a job its objective and, for a network, its defaults.
+func trainThroughTime(ctx context.Context, job *fit.Job, settings *dsl.Settings, model plugins.Differentiable, weights *fit.Weights, training, validation *examples) error {
+	isNetwork, isLarge := model.Signature().Hidden != nil, len(weights.Vector()) > smallNetwork
+	t, err := newThroughTime(ctx, inSingle(settings, len(weights.Vector())), model, weights, training, validation, job.Pool)
 	if err != nil {
 		return err
 	}

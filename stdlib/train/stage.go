@@ -23,7 +23,7 @@ type Stage struct{}
 
 // Schema implements plugins.Type.
 func (Stage) Schema() *dsl.Schema {
-	return &dsl.Schema{Kind: "train", Doc: "A model fitted to data. The loss is the weighted mean squared error of each target over its variance. " +
+	return &dsl.Schema{Kind: "train", Doc: "A model fitted to data. The loss is the weighted mean squared error of each target over its variance, unless the model has a `head`. " +
 		"Its values are `loss`, `validation_loss`, `count`, `steps`, `stopped` and any bounded `parameters`, and its variable is `history`.",
 		Attributes: []dsl.Attribute{
 			{Name: "model", Type: dsl.Model, Required: true, Doc: "The model, or a fitted stage to go on from, whose scalers are then kept."},
@@ -36,11 +36,11 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "window", Type: dsl.Integer, Min: new(1.0), Doc: "How many steps after the warm-up a network that runs through time is trained on at once. By default 365."},
 			shootingSetting, augmentSetting,
 			{Name: "validation", Type: dsl.Any, Doc: "What decides when to stop and which weights to keep: a share of the points to hold out, a period to hold out, or other datasets. " +
-				"By default a tenth is held out, if there are at least 50 points: the last tenth, for a model that runs through time, and whole sites, for records at five or more scattered sites whose coordinates the model reads."},
-			{Name: "batch", Type: dsl.Integer, Min: new(1.0), Doc: "How many windows a step sees, by default 32; or about how many points, by default 1024, and 16 times as many after Adam."},
-			fit.Layers, fit.Precision, dsl.Seed,
+				"By default a tenth is held out, if there are at least 50 points: the last tenth, for a model that runs through time, and whole sites, for records at scattered sites whose coordinates the model reads."},
+			{Name: "batch", Type: dsl.Integer, Min: new(1.0), Doc: "How many windows a step sees, or tasks for a neural process, by default 32; or about how many points, by default 1024, and 16 times as many after Adam."},
+			tasksSetting, fit.Layers, fit.Precision, dsl.Seed,
 		},
-		Blocks: []dsl.Nested{fit.Optimizer},
+		Blocks: []dsl.Nested{fit.Optimizer, metaBlock},
 	}
 }
 
@@ -61,7 +61,7 @@ func portsOf(settings *dsl.Settings, model *plugins.Signature, data *plugins.Dat
 	if len(targets) == 0 {
 		return nil, nil, dsl.Errorf("targets", "say what to fit, with targets = [...] here or outputs = [...] on the model")
 	}
-	if !model.Ready && model.Layers > 0 && len(targets) < len(model.Outputs) {
+	if (!model.Ready && model.Layers > 0 || model.Context > 0) && len(targets) < len(model.Outputs) {
 		errs = append(errs, dsl.Errorf("targets", "%s gives %s, and a first fit needs them all as targets", settings.Ref("model"), dsl.Listing(plugins.PortNames(model.Outputs))))
 	}
 	if data, err = predict.Situate(model, data); err != nil {
@@ -73,7 +73,7 @@ func portsOf(settings *dsl.Settings, model *plugins.Signature, data *plugins.Dat
 	}
 	if len(inputs) == 0 && !model.Stateful {
 		for _, v := range bound.Variables[len(targets):] {
-			if !v.IsText && len(v.Dims) > 0 {
+			if !v.IsText && len(v.Dims) > 0 && v.Name != settings.Text("tasks") {
 				inputs = append(inputs, plugins.Port{Name: v.Name})
 			}
 		}
@@ -88,6 +88,9 @@ func portsOf(settings *dsl.Settings, model *plugins.Signature, data *plugins.Dat
 		for i := range ports {
 			ports[i].Units = cmp.Or(ports[i].Units, bound.Variable(ports[i].Name).Units)
 		}
+	}
+	if model.Fields != nil {
+		return inputs, targets, nil
 	}
 	return inputs, targets, checkDims(bound, inputs, targets)
 }
@@ -121,11 +124,17 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 			fitted.Outputs = targets
 		}
 	}
+	if model.HeldOut {
+		fitted.Outputs = targets
+	} else if model.Context > 0 {
+		fitted.Tasks = settings.Text("tasks")
+	}
 	description := fit.Describe(&plugins.Description{Model: &fitted, Values: []string{"validation_loss", "count"}})
 	if len(model.Bounds) > 0 {
 		description.Values = append(description.Values, "parameters")
 	}
-	errs := []error{periodErr, fit.CheckLayers(settings, model), checkValidation(request, model, all, slices.Concat(inputs, targets)), checkPenalties(settings, &fitted), checkShooting(settings, model), checkAugment(settings, model, inputs, targets)}
+	errs := []error{periodErr, fit.CheckLayers(settings, model), checkValidation(request, model, all, slices.Concat(inputs, targets)), checkPenalties(settings, &fitted)}
+	errs = append(errs, checkShooting(settings, model), checkAugment(settings, model, inputs, targets), checkTasks(settings, model, data, targets), checkHeldOut(settings, model, &fitted))
 	if model.Stateful && period.Time(data) == nil {
 		errs = append(errs, dsl.Errorf("data", "%s runs through time, and the data has no time coordinate", settings.Ref("model")))
 	}
@@ -172,7 +181,21 @@ func scheduleOf(settings *dsl.Settings, model *plugins.Signature, parameters int
 		schedule = schedule[len(schedule)-1:]
 		schedule[0].Steps = mostSolves
 	}
+	if steps := adamAlone(settings, model); steps > 0 && !settings.Has("optimizer") {
+		return fit.ScheduleOf(dsl.NewSettings("optimizer", []any{dsl.NewSettings("method", fit.Adam, "steps", float64(steps))}), parameters)
+	}
 	return schedule, err
+}
+
+// adamAlone is the default number of steps for a loss that is random at every step, and else 0.
+func adamAlone(settings *dsl.Settings, model *plugins.Signature) int {
+	switch {
+	case settings.Has("meta"):
+		return 3000
+	case model.Context > 0, model.Dropout && !model.Stateful:
+		return 10000
+	}
+	return 0
 }
 
 func usesOwnRule(settings *dsl.Settings, model *plugins.Signature) bool {
@@ -260,10 +283,20 @@ func byGradients(ctx context.Context, request plugins.RunRequest, model plugins.
 		return nil, err
 	}
 	switch differentiable, inGraph := model.(plugins.Differentiable); {
+	case inGraph && settings.Has("meta"):
+		job.ScoreSteps = taskScoreSteps
+		job.Objective, err = newMeta(ctx, settings, differentiable, weights, training, validation, pool)
+	case settings.Has("meta"):
+		err = dsl.Errorf("meta", "meta-learning needs a model whose parts are all built in")
+	case signature.Context > 0:
+		job.ScoreSteps = taskScoreSteps
+		job.Objective, err = newProcess(settings, differentiable, weights, training, validation, pool)
 	case inGraph && segmentOf(settings, signature) > 0:
 		start, err = trainByShooting(ctx, &job, settings, differentiable, weights, training, validation)
 	case inGraph && signature.Stateful:
 		err = trainThroughTime(ctx, &job, settings, differentiable, weights, training, validation)
+	case inGraph && signature.Dropout:
+		job.Objective, err = newWithDropout(settings, differentiable, weights, training, validation, pool)
 	case inGraph:
 		job.Objective, err = newCompiled(settings, differentiable, weights, training, validation, pool)
 	case settings.Has("penalties"):
@@ -274,6 +307,9 @@ func byGradients(ctx context.Context, request plugins.RunRequest, model plugins.
 	}
 	if err != nil {
 		return nil, err
+	}
+	if degreeOf(signature) == 0 {
+		job.Objective = &likelihood{Objective: job.Objective}
 	}
 	outcome, err := job.Train(ctx, start)
 	if err != nil {

@@ -69,8 +69,15 @@ func (e *examples) terms(g *graph.Graph, model plugins.Differentiable, tensors m
 	for _, port := range e.inputPorts {
 		inputs[port.Name] = input(port.Name)
 	}
-	built, err := model.Build(g, inputs, tensors)
-	if err != nil {
+	var built []sym.Expr
+	var losses map[string]sym.Expr
+	if network, ok := model.(headed); ok && model.Signature().Head != "" {
+		observed := map[string]sym.Expr{}
+		for i, port := range e.targetPorts {
+			observed[port.Name] = input(targetInput(i))
+		}
+		built, losses = network.BuildScored(g, inputs, tensors, observed)
+	} else if built, err = model.Build(g, inputs, tensors); err != nil {
 		return nil, err
 	}
 	names := plugins.PortNames(model.Signature().Outputs)
@@ -78,8 +85,11 @@ func (e *examples) terms(g *graph.Graph, model plugins.Differentiable, tensors m
 		outputs[name] = built[i]
 	}
 	for i, port := range e.targetPorts {
-		miss := sym.Scale(1/e.deviations[i], sym.Sub(outputs[port.Name], input(targetInput(i))))
-		terms = append(terms, sym.Mul(input(factorInput(i)), sym.Square(miss)))
+		loss, own := losses[port.Name]
+		if !own {
+			loss = sym.Square(sym.Scale(1/e.deviations[i], sym.Sub(outputs[port.Name], input(targetInput(i)))))
+		}
+		terms = append(terms, sym.Mul(input(factorInput(i)), loss))
 	}
 	for _, p := range e.penalties {
 		terms = append(terms, sym.Mul(input(scoredInput), g.Resolve(outputs, sym.Expand(p.expr, names...))[0]))
