@@ -70,6 +70,7 @@ func Types() []plugins.Type {
 		operator.Stage{},
 		pdeprocess.Type{},
 		pinn.Stage{},
+		pinn.Type{},
 		predict.Stage{},
 		routing.Lohmann{},
 		routing.MuskingumCunge{},

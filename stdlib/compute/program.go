@@ -18,6 +18,8 @@ type Options struct {
 	kernel.Options
 	// Single computes in float32 instead of float64.
 	Single bool
+	// Narrow makes the tiles as short as they can be, in float64, which suits Program.EachPoint.
+	Narrow bool
 }
 
 // Program is a compiled graph together with the points that it runs on.
@@ -34,6 +36,8 @@ type Program interface {
 	Totals() []float64
 	// Column appends the last run's values of one row of the per-point outputs.
 	Column(row int, to []float64) []float64
+	// EachPoint writes, for some points in turn, the Totals that each would give alone: the rows of a Jacobian, if those are a gradient.
+	EachPoint(pool *Pool, parameters []float64, first, count int, totals []float64)
 
 	begin(parameters []float64) (chunks int)
 	chunk(thread, index int)
@@ -42,7 +46,10 @@ type Program interface {
 
 // Compile makes a program that computes the outputs, each broadcast to its shape.
 func Compile(g *graph.Graph, outputs []graph.Operand, options Options) (Program, error) {
-	if options.Single {
+	switch {
+	case options.Narrow:
+		return newProgram[float64](newLayout(g, outputs, kernel.Pad, nil), options.Options)
+	case options.Single:
 		return newProgram[float32](newLayout(g, outputs, tileBytes/4, nil), options.Options)
 	}
 	return newProgram[float64](newLayout(g, outputs, tileBytes/8, nil), options.Options)
@@ -53,7 +60,7 @@ const tileBytes = 256
 
 type program[T kernel.Float] struct {
 	*layout
-	before, after   []func()
+	before, after   []func(memory []T)
 	tileKernel      *kernel.Kernel[T]
 	deferredKernel  *kernel.Kernel[T]
 	foldKernel      *kernel.Kernel[T]
@@ -109,10 +116,10 @@ func newProgram[T kernel.Float](l *layout, options kernel.Options) (*program[T],
 }
 
 // static compiles the steps that run once, outside the tiles.
-func (p *program[T]) static(steps []any, options kernel.Options) (runs []func(), err error) {
+func (p *program[T]) static(steps []any, options kernel.Options) (runs []func([]T), err error) {
 	for _, step := range steps {
 		if m, ok := step.(move); ok {
-			runs = append(runs, func() { p.move(m) })
+			runs = append(runs, func(memory []T) { moveIn(memory, m) })
 			continue
 		}
 		options := options
@@ -123,14 +130,14 @@ func (p *program[T]) static(steps []any, options kernel.Options) (runs []func(),
 		if err != nil {
 			return nil, err
 		}
-		runs = append(runs, func() { k.Run(p.memory) })
+		runs = append(runs, func(memory []T) { k.Run(memory) })
 	}
 	return runs, nil
 }
 
-func (p *program[T]) move(m move) {
+func moveIn[T kernel.Float](memory []T, m move) {
 	for i := range m.rows {
-		to, from := p.memory[m.to.Offset+i*m.to.RowStride:][:m.cols], p.memory[m.from.Offset+i*m.from.RowStride:]
+		to, from := memory[m.to.Offset+i*m.to.RowStride:][:m.cols], memory[m.from.Offset+i*m.from.RowStride:]
 		for j := range to {
 			to[j] = from[j*m.fromColStride]
 		}
@@ -207,18 +214,20 @@ func (p *program[T]) setChunks(count int) {
 func (p *program[T]) begin(parameters []float64) int {
 	convert(p.memory, parameters[:p.Parameters])
 	for _, run := range p.before {
-		run()
+		run(p.memory)
 	}
 	return p.chunks
 }
 
-func (p *program[T]) chunk(thread, index int) {
-	w := p.threads[thread]
-	if w == nil {
-		w = &workspace[T]{kernel.Aligned[T](p.scratchRows * p.tile), kernel.Aligned[T](p.sumRows * kernel.Pad)}
-		p.threads[thread] = w
+func (p *program[T]) workspace(thread int) *workspace[T] {
+	if p.threads[thread] == nil {
+		p.threads[thread] = &workspace[T]{kernel.Aligned[T](p.scratchRows * p.tile), kernel.Aligned[T](p.sumRows * kernel.Pad)}
 	}
-	totals, size, all := p.chunkTotals[index], p.tileRows*p.tile, p.tileCount()
+	return p.threads[thread]
+}
+
+func (p *program[T]) chunk(thread, index int) {
+	w, totals, size, all := p.workspace(thread), p.chunkTotals[index], p.tileRows*p.tile, p.tileCount()
 	clear(totals[:p.totals])
 	for i := index * p.windowed / p.chunks; i < (index+1)*p.windowed/p.chunks; i++ {
 		p.tileKernel.Run(p.memory, w.scratch, p.tiles[(p.first+i)%all*size:], totals, w.spread)
@@ -238,11 +247,15 @@ func (p *program[T]) finish(pool *Pool) {
 			p.addPart(0, part)
 		}
 	}
-	copy(p.memory[p.totalsAt:], p.chunkTotals[0][:p.totals])
+	p.conclude(p.memory, p.chunkTotals[0], p.results)
+}
+
+// conclude works the results out from the sums over the points.
+func (p *program[T]) conclude(memory, totals []T, results []float64) {
+	copy(memory[p.totalsAt:], totals[:p.totals])
 	for _, run := range p.after {
-		run()
+		run(memory)
 	}
-	results := p.results
 	for _, output := range p.outputs {
 		if output.Shape.PerPoint() {
 			continue
@@ -252,7 +265,7 @@ func (p *program[T]) finish(pool *Pool) {
 			rows, cols = 1, rows*cols
 		}
 		for row := range rows {
-			convert(results, p.memory[ref.Offset+row*ref.RowStride:][:cols])
+			convert(results, memory[ref.Offset+row*ref.RowStride:][:cols])
 			results = results[cols:]
 		}
 	}

@@ -210,7 +210,7 @@ func TestBackendsAgreeAndThreadsChangeNoBit(t *testing.T) {
 		oracle, _ := prepare(t, n, outputs, Options{Options: kernel.Options{Backend: kernel.Interpreter}}, 1, at)
 		for _, backend := range kernel.Available() {
 			for single, tolerance := range map[bool]float64{true: 1e-4, false: 1e-12} {
-				options := Options{kernel.Options{Backend: backend}, single}
+				options := Options{Options: kernel.Options{Backend: backend}, Single: single}
 				one, _ := prepare(t, n, outputs, options, 1, at)
 				near(t, fmt.Sprint(options), one.Totals(), oracle.Totals(), tolerance)
 				if three, _ := prepare(t, n, outputs, options, 3, at); !slices.Equal(one.Totals(), three.Totals()) {

@@ -7,7 +7,7 @@ type Adapter struct {
 }
 
 // NewAdapter makes one for that many parameters.
-func NewAdapter(size int) *Adapter { return &Adapter{newAdam(size), make([]float64, size)} }
+func NewAdapter(size int) *Adapter { return &Adapter{newAdam(size, meanDecay), make([]float64, size)} }
 
 // Adapt moves the parameters.
 func (a *Adapter) Adapt(parameters []float64, steps int, rate float64, loss func(parameters, gradient []float64) float64) error {

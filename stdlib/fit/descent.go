@@ -51,6 +51,7 @@ type descent struct {
 	// One of these is set.
 	Dense   *broyden
 	Limited *lbfgs
+	Newton  *newton
 
 	trial, trialGradient, s, y []float64
 }
@@ -60,9 +61,12 @@ const overshoot = 1.2
 
 func newDescent(method string, size int) *descent {
 	d := &descent{Gradient: make([]float64, size), Product: make([]float64, size), Fresh: true}
-	if method == Broyden {
+	switch method {
+	case Broyden:
 		d.Dense = newBroyden(size)
-	} else {
+	case GaussNewton:
+		d.Newton = &newton{Corrections: lbfgs{Scale: 1}}
+	default:
 		d.Limited = &lbfgs{Scale: 1}
 	}
 	return d
@@ -71,26 +75,24 @@ func newDescent(method string, size int) *descent {
 func (d *descent) curvature() curvature {
 	if d.Dense != nil {
 		return d.Dense
+	} else if d.Newton != nil {
+		return d.Newton
 	}
 	return d.Limited
 }
 
-func (d *descent) step(pool *compute.Pool, parameters []float64, f evaluate) (_ progress, err error) {
+func (d *descent) step(pool *compute.Pool, parameters []float64, f evaluate, squares LeastSquares) (_ progress, err error) {
 	if d.trial == nil {
 		n := len(parameters)
 		d.trial, d.trialGradient, d.s, d.y = make([]float64, n), make([]float64, n), make([]float64, n), make([]float64, n)
 	}
-	if !d.Known {
-		if d.Loss, err = f(parameters, d.Gradient); err != nil {
-			return stuck, err
-		}
-		if err := d.curvature().apply(pool, d.Product, d.Gradient); err != nil {
-			return stuck, err
-		}
-		d.Known = true
+	if err := d.orient(pool, parameters, f, squares); err != nil {
+		return stuck, err
 	}
 	start, first := sample{loss: d.Loss, slope: -floats.Dot(d.Product, d.Gradient)}, overshoot*math.Exp(d.LogLength)
-	if d.Fresh {
+	if d.Newton != nil && d.Newton.Age == 0 {
+		first = 1
+	} else if d.Fresh {
 		first = min(1, -2*start.loss/start.slope)
 	}
 	found, ok := search(start, first, func(length float64) sample {
@@ -112,6 +114,24 @@ func (d *descent) step(pool *compute.Pool, parameters []float64, f evaluate) (_ 
 	copy(d.Gradient, d.trialGradient)
 	d.Loss, d.Failures, d.Fresh = found.loss, 0, false
 	return moved, d.curvature().learn(pool, d.Product, d.Gradient, move{d.s, d.y, found.length, found.length * start.slope})
+}
+
+// orient brings the loss, the gradient and their product up to date.
+func (d *descent) orient(pool *compute.Pool, parameters []float64, f evaluate, squares LeastSquares) (err error) {
+	if !d.Known {
+		if d.Loss, err = f(parameters, d.Gradient); err != nil {
+			return err
+		}
+	}
+	refreshed := false
+	if d.Newton != nil {
+		refreshed, err = d.Newton.refresh(pool, squares, parameters, d.Loss)
+	}
+	if err == nil && (refreshed || !d.Known) {
+		err = d.curvature().apply(pool, d.Product, d.Gradient)
+	}
+	d.Known = true
+	return err
 }
 
 // fail tries new points first, as the curvature is costly to learn again.

@@ -22,6 +22,11 @@ type lbfgs struct {
 func (l *lbfgs) reset() { *l = lbfgs{Scale: 1} }
 
 func (l *lbfgs) learn(pool *compute.Pool, product, gradient []float64, last move) error {
+	l.remember(last)
+	return l.apply(pool, product, gradient)
+}
+
+func (l *lbfgs) remember(last move) {
 	var s, y []float64
 	if len(l.S) == lbfgsMemory {
 		s, y = l.S[0][:0], l.Y[0][:0]
@@ -30,20 +35,23 @@ func (l *lbfgs) learn(pool *compute.Pool, product, gradient []float64, last move
 	ys := floats.Dot(last.y, last.s)
 	l.S, l.Y, l.YS = append(l.S, append(s, last.s...)), append(l.Y, append(y, last.y...)), append(l.YS, ys)
 	l.Scale = ys / floats.Dot(last.y, last.y)
-	return l.apply(pool, product, gradient)
 }
 
-// apply is the two-loop recursion.
 func (l *lbfgs) apply(_ *compute.Pool, product, gradient []float64) error {
+	l.around(product, gradient, func(x []float64) { floats.Scale(l.Scale, x) })
+	return nil
+}
+
+// around is the two-loop recursion, about a first estimate that multiplies a vector in place.
+func (l *lbfgs) around(product, gradient []float64, first func([]float64)) {
 	var weights [lbfgsMemory]float64
 	copy(product, gradient)
 	for i, s := range slices.Backward(l.S) {
 		weights[i] = floats.Dot(s, product) / l.YS[i]
 		floats.AddScaled(product, -weights[i], l.Y[i])
 	}
-	floats.Scale(l.Scale, product)
+	first(product)
 	for i, s := range l.S {
 		floats.AddScaled(product, weights[i]-floats.Dot(l.Y[i], product)/l.YS[i], s)
 	}
-	return nil
 }

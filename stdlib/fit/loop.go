@@ -11,6 +11,7 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/thalweg/thalweg/dsl/graph"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
 )
@@ -27,6 +28,12 @@ type Objective interface {
 	Blame() string
 }
 
+// Remembering is an Objective whose points or weights depend on those of earlier rounds.
+type Remembering interface {
+	// Memory is what the next Draw needs to know of the last.
+	Memory() ([]byte, error)
+}
+
 // Round is a stretch of steps on the same points.
 type Round struct {
 	Index int
@@ -34,6 +41,8 @@ type Round struct {
 	Stochastic bool
 	// Overfitted counts the earlier rounds whose points were fitted much better than those of the score.
 	Overfitted int
+	// Memory is what a Remembering objective gave after the round before.
+	Memory []byte
 }
 
 // Job is one training run.
@@ -54,6 +63,10 @@ type Job struct {
 	Averaged int
 	// Decay shrinks the parameters at each of Adam's steps, by this share of its rate.
 	Decay float64
+	// Shapes are those of the matrices at the start of the parameters, which SOAP needs.
+	Shapes []graph.Shape
+	// ShortRounds makes Adam's rounds no longer than the others.
+	ShortRounds bool
 }
 
 // Outcome is the end of a training run.
@@ -87,6 +100,7 @@ type state struct {
 	// Overfits says that the last score was far above the loss.
 	Overfits bool
 	Adam     *adam
+	Soap     *soap
 	Descent  *descent
 }
 
@@ -118,7 +132,7 @@ func (job Job) Train(ctx context.Context, parameters []float64) (*Outcome, error
 	saved, reported := time.Now(), time.Time{}
 	for t.Phase < len(t.Schedule) {
 		if stopping := ctx.Err() != nil; stopping || time.Since(saved) > checkpointEvery {
-			if err := t.checkpoint(); err != nil {
+			if err := save(t.Host, &t.state); err != nil {
 				return nil, err
 			} else if saved = time.Now(); stopping {
 				return nil, ctx.Err()
@@ -143,7 +157,7 @@ func (t *trainer) start(parameters []float64) (err error) {
 		return err
 	}
 	t.state = state{Current: slices.Clone(parameters), DrawnAt: parameters, Mark: math.Inf(1), Outcome: Outcome{Score: math.Inf(1)}}
-	t.Round.Stochastic = t.Schedule[0].Method == Adam
+	t.Round.Stochastic = t.Schedule[0].Stochastic()
 	if _, err = t.Draw(parameters, t.Round); err != nil {
 		return err
 	}
@@ -163,12 +177,12 @@ func (t *trainer) log() {
 	}
 }
 
-func (t *trainer) checkpoint() error {
+func save(host plugins.Host, state any) error {
 	var saved bytes.Buffer
-	if err := gob.NewEncoder(&saved).Encode(&t.state); err != nil {
+	if err := gob.NewEncoder(&saved).Encode(state); err != nil {
 		return err
 	}
-	return t.Host.Checkpoint(saved.Bytes())
+	return host.Checkpoint(saved.Bytes())
 }
 
 // advance takes one step, and then whatever falls due: a score, new points, the next phase.
@@ -200,25 +214,23 @@ func (t *trainer) advance() error {
 		return t.nextPhase("it took all its steps")
 	case phase.Patient && t.Steps-t.MarkStep >= t.Patience && t.Steps%t.ScoreSteps == 0:
 		return t.nextPhase("it had stopped improving")
-	case t.RoundStep >= t.RoundSteps*adamRounds || t.RoundStep >= t.RoundSteps && !t.Round.Stochastic || progress == blocked:
+	case t.RoundStep >= t.RoundSteps*adamRounds || t.RoundStep >= t.RoundSteps && (!t.Round.Stochastic || t.ShortRounds) || progress == blocked:
 		return t.nextRound()
 	}
 	return nil
 }
 
 func (t *trainer) step(phase Phase) (progress progress, err error) {
-	if phase.Method != Adam {
+	if !phase.Stochastic() {
 		if t.Descent == nil {
 			t.Descent = newDescent(phase.Method, len(t.Current))
 		}
-		progress, err = t.Descent.step(t.Pool, t.Current, func(at, gradient []float64) (float64, error) { return t.Evaluate(at, gradient, t.Steps) })
+		squares, _ := t.Objective.(LeastSquares)
+		progress, err = t.Descent.step(t.Pool, t.Current, func(at, gradient []float64) (float64, error) { return t.Evaluate(at, gradient, t.Steps) }, squares)
 		if t.loss = t.Descent.Loss; err == nil && !finite(t.loss) {
 			err = t.diverged()
 		}
 		return progress, err
-	}
-	if t.Adam == nil {
-		t.Adam = newAdam(len(t.Current))
 	}
 	if t.loss, err = t.Evaluate(t.Current, t.gradient, t.Steps); err != nil {
 		return moved, err
@@ -231,7 +243,7 @@ func (t *trainer) step(phase Phase) (progress progress, err error) {
 	if t.Decay > 0 {
 		floats.Scale(1-t.Decay*rate, t.Current)
 	}
-	if err = t.Adam.step(t.Current, t.gradient, t.Step+1, rate); t.Averaged > 0 {
+	if err = t.move(phase.Method, rate); t.Averaged > 0 {
 		if t.Average == nil {
 			t.Average = make([]float64, len(t.Current))
 		}
@@ -242,9 +254,22 @@ func (t *trainer) step(phase Phase) (progress progress, err error) {
 	return moved, err
 }
 
+func (t *trainer) move(method string, rate float64) error {
+	if method == SOAP {
+		if t.Soap == nil {
+			t.Soap = newSoap(len(t.Current), t.Shapes)
+		}
+		return t.Soap.step(t.Pool, t.Current, t.gradient, t.Step+1, rate)
+	}
+	if t.Adam == nil {
+		t.Adam = newAdam(len(t.Current), meanDecay)
+	}
+	return t.Adam.step(t.Current, t.gradient, t.Step+1, rate)
+}
+
 func (t *trainer) diverged() error {
 	hint := ""
-	if t.Schedule[t.Phase].Method == Adam {
+	if t.Schedule[t.Phase].Stochastic() {
 		hint = " A lower rate may help."
 	}
 	return fmt.Errorf("training diverged at step %d: the loss is %.3g, from %s.%s", t.Steps, t.loss, t.Blame(), hint)
@@ -276,18 +301,23 @@ func (t *trainer) score() error {
 }
 
 func (t *trainer) nextPhase(why string) error {
-	t.Stopped, t.Phase, t.Step, t.Adam, t.Descent, t.MarkStep = why, t.Phase+1, 0, nil, nil, t.Steps
+	t.Stopped, t.Phase, t.Step, t.Adam, t.Soap, t.Descent, t.MarkStep = why, t.Phase+1, 0, nil, nil, nil, t.Steps
 	if t.Average = nil; t.Phase == len(t.Schedule) {
 		return nil
 	}
 	return t.nextRound()
 }
 
-func (t *trainer) nextRound() error {
+func (t *trainer) nextRound() (err error) {
+	if objective, ok := t.Objective.(Remembering); ok {
+		if t.Round.Memory, err = objective.Memory(); err != nil {
+			return err
+		}
+	}
 	if t.Overfits && !t.Round.Stochastic {
 		t.Round.Overfitted++
 	}
-	t.Round.Index, t.Round.Stochastic, t.Overfits = t.Round.Index+1, t.Schedule[t.Phase].Method == Adam, false
+	t.Round.Index, t.Round.Stochastic, t.Overfits = t.Round.Index+1, t.Schedule[t.Phase].Stochastic(), false
 	t.DrawnAt, t.RoundStep = slices.Clone(t.Current), 0
 	changed, err := t.Draw(t.DrawnAt, t.Round)
 	if changed && t.Descent != nil {

@@ -4,6 +4,7 @@ package fit
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/thalweg/thalweg/dsl"
@@ -13,25 +14,37 @@ import (
 
 // The optimisers.
 const (
-	Adam    = "adam"
-	LBFGS   = "lbfgs"
-	Broyden = "broyden"
+	Adam        = "adam"
+	LBFGS       = "lbfgs"
+	Broyden     = "broyden"
+	SOAP        = "soap"
+	GaussNewton = "gauss_newton"
 )
 
-// Sizes, in parameters, up to which Broyden's dense matrix is the default and is allowed.
-const (
-	denseByDefault = 5000
-	denseLimit     = 30000
-)
+// DenseByDefault is the number of parameters up to which a matrix of all pairs of them is made without being asked for.
+const DenseByDefault = 5000
+
+var denseLimits = map[string]int{Broyden: 30000, GaussNewton: 15000}
 
 // Optimizer is the `optimizer` block.
 var Optimizer = dsl.Nested{Name: "optimizer", Label: "method", Choices: []string{Adam, LBFGS, Broyden},
 	Doc: "One phase of training; several run in order. `broyden` is self-scaled Broyden, which keeps a dense matrix and is by far the most accurate.",
 	Attributes: []dsl.Attribute{
 		{Name: "steps", Type: dsl.Integer, Min: new(0.0), Doc: "Take this many steps. Without it, go on while it pays, up to a limit that `plan` shows."},
-		{Name: "rate", Type: dsl.Number, Min: new(0.0), Doc: "Adam's learning rate. Without it, the rate starts at 0.005 and falls to a fifth of that, or to a hundredth in the last phase."},
+		{Name: "rate", Type: dsl.Number, Min: new(0.0), Doc: "The learning rate of `adam` or `soap`. Without it, the rate starts at 0.005 and falls to a fifth of that, or to a hundredth in the last phase."},
 		{Name: "final_rate", Type: dsl.Number, Min: new(0.0), Doc: "The rate at the last step, reached along a cosine. By default a given `rate` stays as it is."},
 	}}
+
+// OptimizerWith is Optimizer for a stage that can also use SOAP, whose job has Shapes, or GaussNewton, whose objective is LeastSquares.
+func OptimizerWith(methods ...string) dsl.Nested {
+	block := Optimizer
+	block.Choices = slices.Concat(block.Choices, methods)
+	for _, method := range methods {
+		block.Doc += map[string]string{SOAP: " `soap` is Adam in the principal axes of each layer's gradients, and suits large networks.",
+			GaussNewton: " `gauss_newton` is damped, and takes few costly steps."}[method]
+	}
+	return block
+}
 
 // Precision is the `precision` attribute.
 var Precision = dsl.Attribute{Name: "precision", Type: dsl.String, Choices: []string{"float64", "float32"},
@@ -54,6 +67,9 @@ type Phase struct {
 	Rate, FinalRate float64
 }
 
+// Stochastic reports whether the method has a learning rate, and may see another batch at every step.
+func (p Phase) Stochastic() bool { return p.Method == Adam || p.Method == SOAP }
+
 // Schedule is the phases of a training run.
 type Schedule []Phase
 
@@ -62,7 +78,7 @@ func ScheduleOf(settings *dsl.Settings, parameters int) (Schedule, error) {
 	blocks := settings.Blocks("optimizer")
 	if blocks == nil {
 		blocks = []*dsl.Settings{dsl.NewSettings("method", Adam, "steps", 3000.0), dsl.NewSettings("method", Broyden)}
-		if parameters > denseByDefault {
+		if parameters > DenseByDefault {
 			blocks = []*dsl.Settings{dsl.NewSettings("method", Adam, "steps", 10000.0), dsl.NewSettings("method", LBFGS)}
 		}
 	}
@@ -82,11 +98,11 @@ func ScheduleOf(settings *dsl.Settings, parameters int) (Schedule, error) {
 		if block.Has("final_rate") {
 			phase.FinalRate = block.Number("final_rate")
 		}
-		if phase.Method != Adam && (block.Has("rate") || block.Has("final_rate")) {
+		if !phase.Stochastic() && (block.Has("rate") || block.Has("final_rate")) {
 			errs = append(errs, dsl.Errorf("optimizer", "%s finds its own step lengths, so it takes no rate", phase.Method))
 		}
-		if phase.Method == Broyden && parameters > denseLimit {
-			errs = append(errs, dsl.Errorf("optimizer", "broyden keeps a matrix of all pairs of parameters, and takes at most %d; this model has %d. Use lbfgs", denseLimit, parameters))
+		if limit, dense := denseLimits[phase.Method]; dense && parameters > limit {
+			errs = append(errs, dsl.Errorf("optimizer", "%s keeps a matrix of all pairs of parameters, and takes at most %d; this model has %d. Use lbfgs", phase.Method, limit, parameters))
 		}
 		schedule = append(schedule, phase)
 	}

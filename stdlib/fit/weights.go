@@ -61,6 +61,16 @@ func (w *Weights) Vector() []float64 {
 	return vector
 }
 
+// Shapes are those of the trained parameters, in the order of the vector.
+func (w *Weights) Shapes() (shapes []graph.Shape) {
+	for _, v := range w.all.Variables {
+		if w.trains(v) {
+			shapes = append(shapes, plugins.TensorShape(v))
+		}
+	}
+	return shapes
+}
+
 // Flatten appends the variables that are named as the trained parameters are, such as their gradients.
 func (w *Weights) Flatten(like *plugins.Dataset, vector []float64) ([]float64, error) {
 	for _, v := range w.all.Variables {

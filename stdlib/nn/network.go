@@ -155,18 +155,34 @@ func Moments(values []float64) (mean, deviation float64) {
 // Parameters implements plugins.Parametric.
 func (n *Network) Parameters(context.Context) (*plugins.Dataset, error) { return n.weights, nil }
 
+// Weights are the Parameters themselves, and not a copy.
+func (n *Network) Weights() *plugins.Dataset { return n.weights }
+
+// LastLayer is a perceptron's last matrix, and its biases.
+func (n *Network) LastLayer() []*plugins.Variable {
+	return n.weights.Variables[len(n.weights.Variables)-2:]
+}
+
 // SetParameters implements plugins.Parametric.
 func (n *Network) SetParameters(_ context.Context, parameters *plugins.Dataset) error {
 	n.weights = parameters
 	return nil
 }
 
-// wire writes expressions of the network's own inputs in terms of the given tensors.
-func wire(inputs map[string]sym.Expr, exprs []sym.Expr) (wired []sym.Expr) {
+// Wiring is the table that puts tensors in place of a network's inputs, if its heads allow that.
+func Wiring(inputs map[string]sym.Expr, heads []sym.Expr) (map[sym.Expr]sym.Expr, error) {
 	table := map[sym.Expr]sym.Expr{}
 	for name, input := range inputs {
-		table[sym.Var(name)] = input
+		if table[sym.Var(name)] = input; input != sym.Var(name) && slices.ContainsFunc(sym.Leaves(heads...), func(e sym.Expr) bool { return e.Op() == sym.OpDeriv }) {
+			return nil, errors.New("this network gives derivatives along its inputs, so they cannot come from another model")
+		}
 	}
+	return table, nil
+}
+
+// wire writes expressions of the network's own inputs in terms of the given tensors.
+func wire(inputs map[string]sym.Expr, exprs []sym.Expr) (wired []sym.Expr) {
+	table, _ := Wiring(inputs, nil)
 	for _, e := range exprs {
 		wired = append(wired, sym.Substitute(e, table))
 	}
@@ -200,11 +216,6 @@ func (n *Network) lastLayers(g *graph.Graph, inputs, parameters map[string]sym.E
 	return layers
 }
 
-// BuildFrom is BuildRaw for a perceptron whose Features have been worked out.
-func (n *Network) BuildFrom(g *graph.Graph, features []sym.Expr, parameters map[string]sym.Expr) sym.Expr {
-	return (&perceptron{Graph: g, Config: &n.Config, tensors: parameters}).output(features)
-}
-
 // Raws gives the rows of the last layer by the names that Raw gives them.
 func Raws(g *graph.Graph, h sym.Expr) map[string]sym.Expr {
 	raw := map[string]sym.Expr{}
@@ -223,10 +234,8 @@ func (n *Network) Build(g *graph.Graph, inputs, parameters map[string]sym.Expr) 
 		outputs, _ := n.distributions(g, n.BuildRaw(g, inputs, parameters))
 		return outputs, nil
 	}
-	for name, input := range inputs {
-		if input != sym.Var(name) && slices.ContainsFunc(sym.Leaves(n.Heads...), func(e sym.Expr) bool { return e.Op() == sym.OpDeriv }) {
-			return nil, errors.New("this network gives derivatives along its inputs, so they cannot come from another model")
-		}
+	if _, err := Wiring(inputs, n.Heads); err != nil {
+		return nil, err
 	}
 	return g.Resolve(Raws(g, n.BuildRaw(g, inputs, parameters)), wire(inputs, n.Heads)...), nil
 }

@@ -17,13 +17,14 @@ type Constraint struct {
 // Collocation gives other methods without a mesh what a PINN works from: the ports of a model of the problem,
 // and all that it must satisfy, with so many points inside the domain and so many on each piece of its edge.
 func Collocation(p *dsl.Problem, inside, edge int) (inputs, outputs []plugins.Port, constraints []Constraint) {
+	plain := &problem{Problem: p}
 	for _, r := range rulesOf(p) {
 		count := edge
 		if r.place == interior {
 			count = inside
 		}
-		constraints = append(constraints, Constraint{r.String(), r.residual, r.probe(p.Domain, count)})
+		constraints = append(constraints, Constraint{r.String(), r.residual, plain.probe(r.patch, count)})
 	}
-	inputs, outputs = ports(p)
+	inputs, outputs = plain.ports()
 	return inputs, outputs, constraints
 }

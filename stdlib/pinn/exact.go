@@ -27,25 +27,52 @@ type end struct {
 	rules  []int
 }
 
-// ansatzOf builds in the conditions that prescribe a field, and then its normal
-// derivatives in turn, on a whole face or at the start: a transfinite Hermite interpolation.
-// If they disagree at a corner or are not smooth, a lift would carry that flaw into
-// the interior, where no smooth network could cancel it; then all stay in the loss.
-func (s *scales) ansatzOf(field string, rules []rule) ansatz {
-	soft := ansatz{lift: sym.Const(s.offset[field]), envelope: sym.One}
-	a := soft
-	for j, axis := range s.Domain.Axes() {
-		low, high := s.endOf(field, rules, j, axis.Low), s.endOf(field, rules, j, axis.High)
-		a.exact = slices.Concat(a.exact, low.rules, high.rules)
-		a.lift = interpolate(a.lift, axis, low.values, high.values)
-		m, n := float64(len(low.values)), float64(len(high.values))
-		peak := math.Pow(m, m) * math.Pow(n, n) / math.Pow(m+n, m+n)
-		a.envelope = sym.Mul(a.envelope, sym.Scale(1/peak, sym.Mul(sym.Pow(share(axis), sym.Const(m)), sym.Pow(sym.Sub(sym.One, share(axis)), sym.Const(n)))))
+// ansatzOf builds in all the conditions that it can. If they disagree at a corner or are not smooth, a lift would
+// carry that flaw into the interior, where no smooth network could cancel it; then they stay in the loss.
+func (s *setup) ansatzOf(field string) ansatz {
+	best := ansatz{lift: sym.Const(s.offset[field]), envelope: sym.One}
+	if !s.builds {
+		return best
 	}
-	if !s.meets(field, a, rules) || !s.isRegular(field, a.lift) {
-		return soft
+	starts, walls := []sym.Expr{best.lift}, s.wallsOf(field)
+	if walls != nil && !s.staysTame(field, walls) {
+		walls = nil
 	}
-	return a
+	for _, w := range walls { // walls that touch can both be met if one formula serves them
+		if !slices.Contains(starts, w.value) {
+			starts = append(starts, w.value)
+		}
+	}
+	for i, start := range append(starts, best.lift) {
+		a := ansatz{lift: start, envelope: sym.One}
+		for j := range s.Domain.Space {
+			a = s.withEnds(a, field, j)
+		}
+		if i < len(starts) {
+			a = s.withWalls(a, field, walls)
+		}
+		if s.Domain.Time != nil {
+			a = s.withEnds(a, field, len(s.Domain.Space))
+		}
+		if len(a.exact) > len(best.exact) && s.meets(field, a) && s.isRegular(field, a.lift) {
+			best = a
+		}
+	}
+	return best
+}
+
+// withEnds builds in the conditions that prescribe a field, and then its normal
+// derivatives in turn, on whole faces of the box or at the start: a transfinite Hermite interpolation.
+func (s *setup) withEnds(a ansatz, field string, j int) ansatz {
+	axis := s.Domain.Axes()[j]
+	low, high := s.endOf(field, j, axis.Low), s.endOf(field, j, axis.High)
+	m, n, rising := float64(len(low.values)), float64(len(high.values)), share(axis)
+	if axis.Name == dsl.TimeAxis && s.tiling.windows() > 1 { // the network has its full say from the first window on
+		rising = sym.Tanh(share(s.tiling.box(0)[j]))
+	}
+	peak := math.Pow(m, m) * math.Pow(n, n) / math.Pow(m+n, m+n)
+	return ansatz{lift: interpolate(a.lift, axis, low.values, high.values), exact: slices.Concat(a.exact, low.rules, high.rules),
+		envelope: sym.Mul(a.envelope, sym.Scale(1/peak, sym.Mul(sym.Pow(rising, sym.Const(m)), sym.Pow(sym.Sub(sym.One, share(axis)), sym.Const(n)))))}
 }
 
 // share runs from 0 to 1 along an axis.
@@ -61,19 +88,16 @@ func derivative(e sym.Expr, axis dsl.Axis, order int) sym.Expr {
 	return sym.D(e, slices.Repeat([]string{axis.Name}, order)...)
 }
 
-func (s *scales) endOf(field string, rules []rule, j int, at float64) (found end) {
-	axis := s.Domain.Axes()[j]
+func (s *setup) endOf(field string, j int, at float64) (found end) {
 	for {
-		jet := derivative(sym.Var(field), axis, len(found.values))
-		i := slices.IndexFunc(rules, func(r rule) bool {
-			place, fixed := r.fixed[j]
-			return fixed && place == at && len(r.fixed) == 1 && (r.holds == sym.One || r.place == initial) && slices.Equal(jetsOf(s.Problem, r.residual), []sym.Expr{jet}) && sym.Linear(r.residual, jet)
+		var value sym.Expr
+		i := slices.IndexFunc(s.rules, func(r rule) (ok bool) {
+			if place, fixed := r.fixed[j]; fixed && place == at && len(r.fixed) == 1 && (r.holds == sym.One || r.place == initial) {
+				value, ok = s.prescribes(r, derivative(sym.Var(field), s.Domain.Axes()[j], len(found.values)))
+			}
+			return ok
 		})
 		if i < 0 {
-			return found
-		}
-		value := fix(sym.Solve(rules[i].residual, jet), axis, at)
-		if !sym.Smooth(value) || sym.Substitute(value, s.guesses) != value {
 			return found
 		}
 		found.values, found.rules = append(found.values, value), append(found.rules, i)
@@ -109,36 +133,25 @@ func interpolate(lift sym.Expr, axis dsl.Axis, low, high []sym.Expr) sym.Expr {
 	return lift
 }
 
-// vanishes reports whether an expression of the coordinates is finite and at most limit at the points.
-func vanishes(domain *dsl.Domain, e sym.Expr, at points, limit float64) bool {
-	tape, point := sym.NewTape(sym.Vars(domain.Coordinates()...), e), make([]float64, len(at))
-	for i := range at.count() {
-		if !(math.Abs(tape.Eval(at.at(i, point)...)[0]) <= limit) {
-			return false
-		}
-	}
-	return true
-}
-
-func (s *scales) meets(field string, a ansatz, rules []rule) bool {
+func (s *setup) meets(field string, a ansatz) bool {
 	return !slices.ContainsFunc(a.exact, func(i int) bool {
-		residual := sym.Expand(sym.Substitute(rules[i].residual, map[sym.Expr]sym.Expr{sym.Var(field): a.lift}))
-		return !vanishes(s.Domain, residual, rules[i].probe(s.Domain, probePoints), mismatch*s.size(rules[i]))
+		residual := sym.Expand(sym.Substitute(s.rules[i].residual, map[sym.Expr]sym.Expr{sym.Var(field): a.lift}))
+		return !s.vanishes(residual, s.probe(s.rules[i].patch, probePoints), mismatch*s.size(s.rules[i]))
 	})
 }
 
 // isRegular reports whether a lift has the derivatives that the equations take, right up to the
 // edges of the domain, and whether they wrap around periodic axes.
-func (s *scales) isRegular(field string, lift sym.Expr) bool {
+func (s *setup) isRegular(field string, lift sym.Expr) bool {
 	orders := s.Orders()[field]
 	for j, axis := range s.Domain.Axes() {
-		face := patch{fixed: map[int]float64{j: axis.Low}, holds: sym.One}.probe(s.Domain, probePoints/4)
+		face := s.probe(patch{fixed: map[int]float64{j: axis.Low}, holds: sym.One}, probePoints/4)
 		for order := range orders[axis.Name] + 1 {
 			e, limit := sym.Expand(derivative(lift, axis, order)), math.MaxFloat64
 			if axis.Periodic {
 				limit = mismatch * s.amplitude[field] * math.Pow(2*math.Pi/axis.Length(), float64(order))
 			}
-			if !vanishes(s.Domain, sym.Sub(e, fix(e, axis, axis.High)), face, limit) {
+			if !s.vanishes(sym.Sub(e, fix(e, axis, axis.High)), face, limit) {
 				return false
 			}
 		}

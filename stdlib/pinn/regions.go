@@ -31,6 +31,9 @@ type patch struct {
 	face *dsl.Face
 	// holds is not zero at its points.
 	holds sym.Expr
+	// piece is the one that it lies in, and span, if set, that piece's stretch of time.
+	piece int
+	span  *dsl.Axis
 }
 
 // rule is an equation or a condition on a patch.
@@ -42,6 +45,22 @@ type rule struct {
 	label string
 	// residual is zero where the rule holds. It is an expression of the coordinates and of the fields' derivatives.
 	residual sym.Expr
+	// terms, if set, add up to what is trained on instead, and the residual gives only its size.
+	terms []term
+}
+
+// term is an expression of one piece's fields, at an offset from the point. That counts in reaches, along each axis.
+type term struct {
+	piece  int
+	offset []float64
+	expr   sym.Expr
+}
+
+func (r rule) spread() []term {
+	if r.terms != nil {
+		return r.terms
+	}
+	return []term{{piece: r.piece, expr: r.residual}}
 }
 
 func (r rule) String() string { return r.label + r.name }
@@ -52,7 +71,7 @@ func rulesOf(p *dsl.Problem) (rules []rule) {
 		rules = append(rules, rule{patch: patch{holds: p.Domain.Inside()}, label: "the equation " + equation.String(), residual: p.Expand(equation.Residual())})
 	}
 	add := func(on patch, condition dsl.Condition, residual sym.Expr) {
-		rules = append(rules, rule{on, condition.Field, conditionLabel + condition.String(), residual})
+		rules = append(rules, rule{patch: on, field: condition.Field, label: conditionLabel + condition.String(), residual: residual})
 	}
 	faces := p.Domain.Faces()
 	for f, face := range faces {
@@ -71,17 +90,17 @@ func rulesOf(p *dsl.Problem) (rules []rule) {
 	for _, b := range p.Boundaries {
 		for _, condition := range b.Conditions {
 			if b.At != nil {
-				add(patch{boundary, fmt.Sprint(" at ", b.At), maps.Collect(slices.All(b.At)), nil, sym.One}, condition, p.Expand(condition.Residual()))
+				add(patch{place: boundary, name: fmt.Sprint(" at ", b.At), fixed: maps.Collect(slices.All(b.At)), holds: sym.One}, condition, p.Expand(condition.Residual()))
 			}
 		}
 	}
 	for _, condition := range p.Initial {
-		add(patch{initial, " at the start", map[int]float64{len(p.Domain.Space): p.Domain.Time.Low}, nil, p.Domain.Inside()}, condition, p.Expand(condition.Residual()))
+		add(patch{place: initial, name: " at the start", fixed: map[int]float64{len(p.Domain.Space): p.Domain.Time.Low}, holds: p.Domain.Inside()}, condition, p.Expand(condition.Residual()))
 	}
 	return rules
 }
 
-// points are columns of coordinates, by axis, followed by any measured values.
+// points are columns of the inputs, followed by any measured values.
 type points [][]float64
 
 func (p points) count() int { return len(p[0]) }
@@ -99,18 +118,30 @@ func (p points) append(point []float64) {
 	}
 }
 
+func (p points) take(rows []int) points {
+	taken := make(points, len(p))
+	for j, column := range p {
+		taken[j] = make([]float64, len(rows))
+		for i, row := range rows {
+			taken[j][i] = column[row]
+		}
+	}
+	return taken
+}
+
 // maxRejections bounds the tries for each point of a patch that is a small piece of its face.
 const maxRejections = 5000
 
-// draw appends count evenly spread points of the patch: just one if it is a point, and none if it is empty.
+// draw appends count evenly spread points of the patch, or none if it is empty.
 func (pa patch) draw(domain *dsl.Domain, count int, rng *rand.Rand, into points) {
 	point := make([]float64, len(domain.Axes()))
-	if len(pa.fixed) == len(point) || pa.face != nil && len(point) == 1 {
-		count = 1
-	}
 	next, tape := pa.walk(domain, rng), sym.NewTape(sym.Vars(domain.Coordinates()...), pa.holds)
 	for tries := maxRejections * count; count > 0 && tries > 0; tries-- {
-		if next(point) && (pa.holds == sym.One || tape.Eval(point...)[0] != 0) {
+		found := next(point)
+		if last := len(point) - 1; pa.span != nil {
+			point[last] = pa.span.Low + pa.span.Length()*(point[last]-domain.Time.Low)/domain.Time.Length()
+		}
+		if found && (pa.holds == sym.One || tape.Eval(point...)[0] != 0) {
 			into.append(point)
 			count--
 		}
@@ -142,21 +173,17 @@ func (pa patch) walk(domain *dsl.Domain, rng *rand.Rand) (next func(point []floa
 	}
 }
 
-// probe gives a fixed set of points of a patch, for looking at the problem before training.
-func (pa patch) probe(domain *dsl.Domain, count int) points {
-	into := make(points, len(domain.Axes()))
-	pa.draw(domain, count, rand.New(rand.NewPCG(0, 0)), into)
-	return into
-}
-
 // region is patches that have the same residuals, and so share a compiled program.
 type region struct {
 	place   place
+	piece   int
 	patches []patch
 	// rules are those of the first patch.
 	rules []rule
 	// measured, if set, are the points of a region of data.
 	measured points
+	// share is their number, over that of an average piece.
+	share float64
 }
 
 // title is a short name for one of a region's rules.
@@ -176,7 +203,7 @@ func (r *region) title(rule int) string {
 
 const conditionLabel = "the condition "
 
-// regionsOf groups the rules, the interior first.
+// regionsOf groups the rules of one piece, the interior first.
 func regionsOf(rules []rule) (regions []*region) {
 	var each []*region
 	for _, r := range rules {
@@ -184,14 +211,14 @@ func regionsOf(rules []rule) (regions []*region) {
 			return g.patches[0].name == r.name && g.patches[0].face == r.face && g.patches[0].holds == r.holds
 		})
 		if i < 0 {
-			i, each = len(each), append(each, &region{place: r.place, patches: []patch{r.patch}})
+			i, each = len(each), append(each, &region{place: r.place, piece: r.piece, patches: []patch{r.patch}})
 		}
 		each[i].rules = append(each[i].rules, r)
 	}
 	for _, g := range each {
 		i := slices.IndexFunc(regions, func(other *region) bool {
 			return other.place == g.place && len(other.patches[0].fixed) == len(g.patches[0].fixed) &&
-				slices.EqualFunc(other.rules, g.rules, func(a, b rule) bool { return a.residual == b.residual })
+				slices.EqualFunc(other.rules, g.rules, func(a, b rule) bool { return a.residual == b.residual && a.terms == nil && b.terms == nil })
 		})
 		if i < 0 {
 			regions = append(regions, g)

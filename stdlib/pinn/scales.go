@@ -8,8 +8,8 @@ import (
 
 	"gonum.org/v1/gonum/floats"
 
-	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/stdlib/nn"
 )
 
 // probePoints is how many points of a patch the sizes of its terms are taken from.
@@ -19,16 +19,65 @@ const probePoints = 256
 // alone. They change with the units exactly as the solution does, so that the
 // network sees the same problem in metres and kelvin as in pure numbers.
 type scales struct {
-	*dsl.Problem
-	// A field is about offset plus or minus amplitude. The amplitude is zero while nothing is known of it.
+	*problem
+	// A field or an unknown function is about offset plus or minus amplitude. The amplitude is zero while nothing is known of it.
 	offset, amplitude map[string]float64
-	// guesses stand in for the unknown parameters.
+	// guesses stand in for the unknown parameters and the functions.
 	guesses map[sym.Expr]sym.Expr
 }
 
 // newScales estimates each field from its conditions and measurements, and then from the balance of the equations.
-func newScales(p *dsl.Problem, rules []rule, guesses map[sym.Expr]sym.Expr, measured map[string][]float64) *scales {
-	s := &scales{p, map[string]float64{}, map[string]float64{}, guesses}
+func newScales(p *problem, rules []rule, typical map[string]sym.Expr, measured map[string][]float64) *scales {
+	s := &scales{p, map[string]float64{}, map[string]float64{}, map[sym.Expr]sym.Expr{sym.Var(measuredInput): sym.Zero}}
+	for _, u := range p.unknowns {
+		s.guesses[sym.Var(u.name)] = u.Value(sym.Zero)
+	}
+	for _, name := range p.functions {
+		s.guesses[sym.Var(name)] = cmp.Or(typical[name], sym.Zero)
+	}
+	s.scaleFields(rules, measured)
+	for _, name := range p.functions {
+		if !typical[name].Valid() {
+			s.scaleFunction(name, rules, measured[name])
+			s.guesses[sym.Var(name)] = sym.Const(s.offset[name])
+			s.scaleFields(rules, measured)
+		}
+	}
+	return s
+}
+
+// scaleFunction takes an unknown function's size from its measurements, or from the first rule that is linear in it. Otherwise it is about one.
+func (s *scales) scaleFunction(name string, rules []rule, measured []float64) {
+	s.offset[name], s.amplitude[name] = 0, 1
+	at := slices.IndexFunc(rules, func(r rule) bool { return len(jetsOf([]string{name}, r.residual)) > 0 })
+	if measured != nil {
+		s.offset[name], s.amplitude[name] = nn.Moments(measured)
+		return
+	} else if at < 0 || !sym.Linear(rules[at].residual, jetsOf([]string{name}, rules[at].residual)...) {
+		return
+	}
+	r, with := rules[at], func(value sym.Expr) sym.Expr {
+		return sym.Expand(sym.Substitute(rules[at].residual, map[sym.Expr]sym.Expr{sym.Var(name): value}), slices.Concat(s.Fields, s.supplied, s.functions)...)
+	}
+	factor := sym.Partial(with(sym.Var("%value")), sym.Var("%value"))
+	if len(jetsOf(s.Fields, factor)) == 0 { // a source, or a value on the boundary
+		s.offset[name], s.amplitude[name] = nn.Moments(s.sample(r.patch, s.slowest(), sym.Div(sym.Neg(with(sym.Zero)), factor))[0])
+	} else if sizes := s.sample(r.patch, s.slowest(), with(sym.Zero), factor); rootMeanSquare(sizes[0])*rootMeanSquare(sizes[1]) > 0 {
+		s.amplitude[name] = rootMeanSquare(sizes[0]) / rootMeanSquare(sizes[1])
+		s.offset[name] = s.amplitude[name]
+	} else {
+		s.offset[name] = 1
+	}
+	if total := s.offset[name] + s.amplitude[name]; total-total != 0 {
+		s.offset[name], s.amplitude[name] = 0, 1
+	}
+}
+
+func (s *scales) scaleFields(rules []rule, measured map[string][]float64) {
+	p := s.problem
+	for _, field := range p.Fields {
+		s.offset[field], s.amplitude[field] = 0, 0
+	}
 	for _, field := range p.Fields {
 		if values := append(s.prescribed(field, rules), measured[field]...); len(values) > 0 {
 			low, high := slices.Min(values), slices.Max(values)
@@ -54,22 +103,13 @@ func newScales(p *dsl.Problem, rules []rule, guesses map[sym.Expr]sym.Expr, meas
 	for _, field := range p.Fields {
 		s.amplitude[field] = cmp.Or(s.amplitude[field], math.Abs(s.offset[field]), 1)
 	}
-	return s
-}
-
-// jetsOf lists the fields and their derivatives in an expression.
-func jetsOf(p *dsl.Problem, e sym.Expr) []sym.Expr {
-	return slices.DeleteFunc(sym.Leaves(e), func(leaf sym.Expr) bool {
-		base, _ := sym.Jet(leaf)
-		return !slices.Contains(p.Fields, base.Name())
-	})
 }
 
 // prescribed samples the values that Dirichlet and initial conditions give a field or, failing those, that Robin conditions draw it towards.
 func (s *scales) prescribed(field string, rules []rule) []float64 {
 	var dirichlet, robin []float64
 	for _, r := range rules {
-		jets := jetsOf(s.Problem, r.residual)
+		jets := jetsOf(s.Fields, r.residual)
 		if r.field != field || !slices.Contains(jets, sym.Var(field)) || !sym.Linear(r.residual, jets...) {
 			continue
 		}
@@ -94,14 +134,20 @@ func (s *scales) prescribed(field string, rules []rule) []float64 {
 // The fields are at their offsets or, given wavenumbers, vary by their amplitudes.
 func (s *scales) sample(on patch, waves map[string]float64, exprs ...sym.Expr) [][]float64 {
 	exprs = slices.Clone(exprs)
-	var jets []sym.Expr
 	for i, e := range exprs {
-		exprs[i] = sym.Substitute(e, s.guesses)
-		jets = append(jets, slices.DeleteFunc(jetsOf(s.Problem, e), func(jet sym.Expr) bool { return slices.Contains(jets, jet) })...)
+		exprs[i] = sym.Expand(sym.Substitute(e, s.guesses), slices.Concat(s.Fields, s.supplied)...)
 	}
+	jets := jetsOf(s.Fields, exprs...)
 	// A fixed order, since that of the leaves changes with the constants, and so with the units.
 	slices.SortFunc(jets, func(a, b sym.Expr) int { return cmp.Compare(a.String(), b.String()) })
-	at, coordinates := on.probe(s.Domain, probePoints), sym.Vars(s.Domain.Coordinates()...)
+	at, coordinates := s.probe(on, probePoints), sym.Vars(s.inputs()...)
+	for _, jet := range jetsOf(s.supplied, exprs...) {
+		values, err := s.supply(jet, at)
+		if err != nil { // training reports it, if it needs these values
+			values = make([]float64, at.count())
+		}
+		at, coordinates = append(at, values), append(coordinates, jet)
+	}
 	tape, point := sym.NewTape(append(coordinates, jets...), exprs...), make([]float64, len(coordinates)+len(jets))
 	centres, spreads := make([]float64, len(jets)), make([]float64, len(jets))
 	for j, jet := range jets {
@@ -170,7 +216,7 @@ func (s *scales) forcing(r rule) (size float64, waves map[string]float64) {
 
 // stiffness is how much a residual changes, for each field, when a wave of unit amplitude is added to that field.
 func (s *scales) stiffness(r rule, waves map[string]float64) map[string]float64 {
-	jets := jetsOf(s.Problem, r.residual)
+	jets := jetsOf(s.Fields, r.residual)
 	partials := make([]sym.Expr, len(jets))
 	for i, jet := range jets {
 		partials[i] = sym.Partial(r.residual, jet)
@@ -216,18 +262,8 @@ func (s *scales) size(r rule) float64 {
 	for _, field := range s.Fields {
 		total += stiffness[field] * s.amplitude[field]
 	}
-	return cmp.Or(total, 1)
-}
-
-// features map each axis to [-1, 1], and a periodic one to a circle, which makes the network periodic.
-func features(domain *dsl.Domain) (exprs []sym.Expr) {
-	for _, axis := range domain.Axes() {
-		centred := sym.Sub(sym.Var(axis.Name), sym.Const((axis.Low+axis.High)/2))
-		if angle := sym.Scale(2*math.Pi/axis.Length(), centred); axis.Periodic {
-			exprs = append(exprs, sym.Cos(angle), sym.Sin(angle))
-		} else {
-			exprs = append(exprs, sym.Scale(2/axis.Length(), centred))
-		}
+	if slices.Contains(s.functions, r.field) { // measurements of a function
+		total += s.amplitude[r.field]
 	}
-	return exprs
+	return cmp.Or(total, 1)
 }

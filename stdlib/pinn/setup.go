@@ -4,153 +4,132 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
-	"github.com/thalweg/thalweg/plugins"
-	"github.com/thalweg/thalweg/stdlib/nn"
+	"github.com/thalweg/thalweg/stdlib/bind"
 )
 
-// setup is a problem made ready for a network: scaled, with some conditions built in and the rest gathered into regions.
-type setup struct {
+// task is what stays the same through a stage's curriculum and windows.
+type task struct {
 	settings *dsl.Settings
-	problem  *dsl.Problem
-	unknowns []unknown
-	scales   *scales
+	tiling   tiling
+	weak     bool
+	// builds allows conditions to be built into the network.
+	builds bool
+	// shape is the batch that the data makes. A plan has nothing of what follows it.
+	shape  *bind.Batch
+	loaded *bind.Data
+	// scaled, if set, are the heads of a network that was fitted to data, which keeps them.
+	scaled []sym.Expr
+	// typical stands in for each fitted function while the problem is scaled.
+	typical      map[string]sym.Expr
+	measurements []*region
+}
+
+// newTask settles how the domain is cut up, and in which form the equations are taken.
+func newTask(settings *dsl.Settings, p *problem, shape *bind.Batch) (t task, err error) {
+	t = task{settings: settings, shape: shape, weak: settings.Text("form") == "weak"}
+	if t.tiling, err = tilingOf(settings, p.Domain); err == nil {
+		err = t.allowForJumps(p)
+	}
+	if t.weak && len(p.Domain.Space) > maxWeakAxes {
+		err = dsl.Errorf("form", "the weak form takes at most %d axes of space", maxWeakAxes)
+	}
+	return t, errors.Join(err, checkWeighting(settings, p.Domain))
+}
+
+// setup is a problem made ready for networks: scaled, and with some conditions built in.
+type setup struct {
+	task
+	*scales
 	ansatzes []ansatz // by field
 	rules    []rule
-	regions  []*region
-	network  *nn.Network
 }
 
-// unknown is a parameter to be estimated.
-type unknown struct {
-	name string
-	dsl.Unknown
-}
-
-// problemOf is the stage's problem with its own parameters.
-func problemOf(settings *dsl.Settings) (*dsl.Problem, []unknown, error) {
-	p, err := dsl.Get[*dsl.Problem](settings, "problem").With(settings.Map("parameters"))
-	if err != nil {
-		return nil, nil, err
-	}
-	var errs []error
-	var unknowns []unknown
-	for _, name := range p.Parameters.Names() {
-		switch value := p.Parameters.Value(name).(type) {
-		case dsl.Unknown:
-			unknowns = append(unknowns, unknown{name, value})
-		case dsl.Ref:
-			errs = append(errs, dsl.Errorf("problem", "the parameter %s is %s, but a PINN takes only numbers, expressions and unknown(...) as parameters", name, value))
-		}
-	}
-	for _, r := range rulesOf(p) {
-		if forms := p.FormsIn(r.residual); len(forms) > 0 {
-			errs = append(errs, dsl.Errorf("problem", "sampled points cannot see %s. Spread the source over a narrow Gaussian, or use a solver", forms[0]))
-		}
-	}
-	if unknowns != nil && !settings.Has("data") {
-		errs = append(errs, dsl.Errorf("problem", "%s is unknown, and only measurements can tell it: give this stage data", unknowns[0].name))
-	}
-	return p, unknowns, errors.Join(errs...)
-}
-
-// newSetup analyses the problem. With build set, it builds in the conditions that it can.
-func newSetup(settings *dsl.Settings, measurements []*region, build bool) (*setup, error) {
-	p, unknowns, err := problemOf(settings)
+// newSetup analyses the problem, with the values of one lesson of a curriculum if those are given.
+func newSetup(t task, lesson *dsl.Settings) (*setup, error) {
+	p, err := problemOf(t.settings, lesson)
 	if err == nil {
-		err = checkJumps(p)
+		p.data, err = t.loaded, p.setBatch(t.shape)
 	}
 	if err != nil {
 		return nil, err
 	}
-	guesses, measured := map[sym.Expr]sym.Expr{sym.Var(measuredInput): sym.Zero}, map[string][]float64{}
-	for _, u := range unknowns {
-		guesses[sym.Var(u.name)] = u.Value(sym.Zero)
-	}
-	for _, m := range measurements {
+	measured := map[string][]float64{}
+	for _, m := range t.measurements {
 		measured[m.rules[0].field] = m.measured[len(m.measured)-1]
 	}
-	// A block may select only an edge of a face, which holds no points.
-	s := &setup{settings: settings, problem: p, unknowns: unknowns,
-		rules: slices.DeleteFunc(rulesOf(p), func(r rule) bool { return r.probe(p.Domain, 1).count() == 0 })}
-	s.scales = newScales(p, s.rules, guesses, measured)
+	s := &setup{task: t, rules: p.withPoints(rulesOf(p.Problem))}
+	s.scales = newScales(p, s.rules, t.typical, measured)
 	for _, field := range p.Fields {
-		if build {
-			s.ansatzes = append(s.ansatzes, s.scales.ansatzOf(field, s.rules))
-		} else {
-			s.ansatzes = append(s.ansatzes, s.scales.ansatzOf(field, nil))
-		}
+		s.ansatzes = append(s.ansatzes, s.ansatzOf(field))
 	}
-	var soft []rule
-	for i, r := range s.rules {
-		if !s.isExact(i) {
-			soft = append(soft, r)
-		}
-	}
-	s.regions = append(regionsOf(soft), measurements...)
 	return s, nil
+}
+
+// withPoints leaves out the rules that hold nowhere. A block may select only an edge of a face, say.
+func (p *problem) withPoints(rules []rule) []rule {
+	return slices.DeleteFunc(rules, func(r rule) bool { return p.probe(r.patch, 1).count() == 0 })
 }
 
 func (s *setup) isExact(rule int) bool {
 	return slices.ContainsFunc(s.ansatzes, func(a ansatz) bool { return slices.Contains(a.exact, rule) })
 }
 
-func (s *setup) inputNames() []string { return append(s.problem.Domain.Coordinates(), measuredInput) }
-
-// heads give the fields from the network's raw values.
-func (s *setup) heads() (heads []sym.Expr) {
-	for i, a := range s.ansatzes {
-		heads = append(heads, sym.Add(a.lift, sym.Mul(sym.Scale(s.scales.amplitude[s.problem.Fields[i]], a.envelope), nn.Raw(i))))
-	}
-	return heads
-}
-
-// inTermsOfNetwork puts the table's entries in place of fields and unknowns, and works out the derivatives.
-func (s *setup) inTermsOfNetwork(e sym.Expr, table map[sym.Expr]sym.Expr) sym.Expr {
-	raw := make([]string, s.network.Width)
-	for i := range raw {
-		raw[i] = nn.Raw(i).Name()
-	}
-	return sym.Expand(sym.Substitute(e, table), raw...)
-}
-
-// counts are the numbers of points in the interior, on the boundary and at the start.
-func (s *setup) counts() map[place]int {
-	// By the number of axes that vary.
-	inside := []int{1, 1000, 4000, 6000, 12000}
-	edge := []int{1, 200, 500, 1000}
-	dimensions := len(s.problem.Domain.Axes())
-	counts := map[place]int{interior: inside[min(dimensions, 4)], initial: 2 * edge[min(dimensions-1, 3)],
-		boundary: edge[min(dimensions-1, 3)] * max(s.boundaryPatches(), 1)}
-	for place, name := range placeNames {
-		if given := s.settings.Map("points"); given.Has(name) {
-			counts[place] = given.Int(name)
+// regionsIn gathers what the loss must see to in some pieces.
+func (s *setup) regionsIn(pieces []int) (regions []*region) {
+	for _, piece := range pieces {
+		var soft []rule
+		for i, r := range s.rules {
+			if r = s.tiling.within(r, piece); s.weak && r.place == interior {
+				r.terms = s.weakTerms(s.Equations[i], piece)
+			}
+			if !s.isExact(i) {
+				soft = append(soft, r)
+			}
+		}
+		regions = append(regions, regionsOf(s.withPoints(append(soft, s.seams(s.tiling, piece)...)))...)
+		for _, all := range s.measurements {
+			var own []int
+			for i, holds := range s.evaluate(s.tiling.holds(piece, -1), all.measured) {
+				if holds != 0 {
+					own = append(own, i)
+				}
+			}
+			if own != nil {
+				regions = append(regions, &region{place: observed, piece: piece, rules: []rule{s.tiling.within(all.rules[0], piece)},
+					measured: all.measured.take(own), share: float64(len(own)*s.tiling.pieces()) / float64(all.measured.count())})
+			}
 		}
 	}
-	return counts
+	return regions
 }
 
 var placeNames = map[place]string{interior: "interior", boundary: "boundary", initial: "initial", observed: "data"}
 
-func (s *setup) boundaryPatches() (count int) {
-	for _, r := range s.regions {
-		if r.place == boundary {
-			count += len(r.patches)
+// pointsOn is the number of points on each patch of one of a window's regions.
+func (s *setup) pointsOn(r *region, window []*region) int {
+	patches := 0
+	for _, other := range window {
+		if other.place == r.place {
+			patches += len(other.patches)
 		}
 	}
-	return count
-}
-
-// pointsOn is the number of points on each patch of a region.
-func (s *setup) pointsOn(r *region) int {
-	if r.place == boundary {
-		return max(s.counts()[boundary]/s.boundaryPatches(), 1)
+	if given := s.settings.Map("points"); given.Has(placeNames[r.place]) {
+		return max(given.Int(placeNames[r.place])/max(patches, 1), 1)
 	}
-	return s.counts()[r.place]
+	// By the number of inputs that vary.
+	dimensions := len(s.Domain.Axes()) + len(s.ranges)
+	edge := []float64{1, 200, 500, 1000}[min(dimensions-1, 3)]
+	count := map[place]float64{interior: []float64{1, 1000, 4000, 6000, 12000}[min(dimensions, 4)], initial: 2 * edge, boundary: edge}[r.place]
+	if s.weak && r.place == interior { // each is a whole cell
+		count /= math.Pow(2, float64(len(s.Domain.Space)-1))
+	}
+	return int(math.Ceil(count * max(1, float64(s.members())/8) / math.Sqrt(float64(s.tiling.subdomains()))))
 }
 
 func (s *setup) weightOf(r *region) float64 {
@@ -158,15 +137,22 @@ func (s *setup) weightOf(r *region) float64 {
 	if given := s.settings.Map("weights"); given.Has(placeNames[r.place]) {
 		weight = given.Number(placeNames[r.place])
 	}
-	return weight * float64(max(len(r.patches), 1))
+	return weight * cmp.Or(r.share, float64(len(r.patches))) / float64(s.tiling.subdomains())
 }
 
-// chosen describes the choices for a plan.
+// chosen describes the choices that follow from the problem.
 func (s *setup) chosen() []string {
 	var counts, exact, soft []string
+	regions := s.regionsIn(s.tiling.window(0))
 	for _, place := range []place{interior, boundary, initial} {
-		if slices.ContainsFunc(s.regions, func(r *region) bool { return r.place == place }) {
-			counts = append(counts, fmt.Sprintf("%s = %d", placeNames[place], s.counts()[place]))
+		count := 0
+		for _, r := range regions {
+			if r.place == place {
+				count += len(r.patches) * s.pointsOn(r, regions)
+			}
+		}
+		if count > 0 {
+			counts = append(counts, fmt.Sprintf("%s = %d", placeNames[place], count))
 		}
 	}
 	for i, r := range s.rules {
@@ -179,24 +165,18 @@ func (s *setup) chosen() []string {
 		}
 	}
 	lines := []string{"points = { " + strings.Join(counts, ", ") + " }"}
-	if exact != nil {
-		lines = append(lines, "met exactly: "+dsl.Listing(exact))
-	}
-	if soft != nil {
-		lines = append(lines, "met through the loss: "+dsl.Listing(soft))
-	}
-	return lines
-}
-
-// ports are the network's inputs, and its outputs: the fields, then the derived quantities.
-func ports(p *dsl.Problem) (inputs, outputs []plugins.Port) {
-	for _, name := range p.Domain.Coordinates() {
-		inputs = append(inputs, plugins.Port{Name: name, Units: cmp.Or(p.Domain.Units[name], p.Units[name])})
-	}
-	for _, name := range slices.Concat(p.Fields, p.Derived.Names()) {
-		if !p.Derived.Has(name) || !p.UsesNormal(p.Derived.Expr(name)) && len(p.FormsIn(p.Derived.Expr(name))) == 0 {
-			outputs = append(outputs, plugins.Port{Name: name, Units: p.Units[name]})
+	add := func(holds bool, format string, args ...any) {
+		if holds {
+			lines = append(lines, fmt.Sprintf(format, args...))
 		}
 	}
-	return inputs, outputs
+	add(exact != nil, "met exactly: %s", dsl.Listing(exact))
+	add(soft != nil, "met through the loss: %s", dsl.Listing(soft))
+	for j, axis := range s.Domain.Space {
+		add(s.tiling.cuts[j] != nil, "subdomains that meet at %s = %.6g", axis.Name, s.tiling.cuts[j])
+	}
+	add(s.tiling.windows() > 1, "%d windows of time", s.tiling.windows())
+	add(s.weak, "the weak form")
+	add(s.batch != nil, "a head for each of %d problems", s.members())
+	return lines
 }

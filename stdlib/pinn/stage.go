@@ -1,10 +1,9 @@
-// Package pinn fits a network to a pde: a physics-informed neural network.
+// Package pinn fits networks to a pde: physics-informed neural networks.
 package pinn
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -12,6 +11,7 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/bind"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/fit"
 	"github.com/thalweg/thalweg/stdlib/nn"
@@ -22,215 +22,145 @@ type Stage struct{}
 
 // Schema implements plugins.Type.
 func (Stage) Schema() *dsl.Schema {
-	return &dsl.Schema{Kind: "pinn", Doc: "A network fitted to a `pde`, and to measurements if given. It is a model of the coordinates that gives the fields and `derived`. " +
-		"Its values are `residual`, `residuals`, `parameters`, `loss`, `steps` and `stopped`, and its variable is `history`.",
+	return &dsl.Schema{Kind: "pinn", Doc: "A network fitted to a `pde`, and to measurements if given. It is a model of the coordinates that gives the fields, the parameters that are networks, and `derived`. " +
+		"Its values are `residual`, `residuals`, `parameters`, `chosen`, `loss`, `steps` and `stopped`; with unknowns also `intervals`, `standard_errors` and `warnings`. Its variable is `history`.",
 		Attributes: []dsl.Attribute{
 			{Name: "problem", Type: dsl.ProblemRef, Required: true, Doc: "The equations."},
 			{Name: "parameters", Type: dsl.MapOf(dsl.Symbolic), Doc: "Parameters that replace the `pde`'s own."},
+			{Name: "ranges", Type: dsl.MapOf(dsl.ListOf(dsl.Number)), Doc: "Parameters that become inputs, as `{ nu = [0.01, 0.1] }`, so that one network solves the problem for all their values."},
 			{Name: "model", Type: dsl.Model, Doc: "An `mlp`, or a fitted one to start from. By default, an `mlp` with its defaults."},
-			{Name: "data", Type: dsl.Datasets, Doc: "Measurements, located by the coordinates. They are what `unknown(...)` parameters are estimated from."},
-			{Name: "targets", Type: dsl.ListOf(dsl.String), Doc: "The measured fields and derived quantities. By default, all that the data holds."},
-			{Name: "constraints", Type: dsl.String, Default: "auto", Choices: []string{"auto", "soft"},
-				Doc: "`auto` builds conditions into the network where it can, and `soft` leaves them all to the loss. Periodic axes are always exact."},
+			{Name: "data", Type: dsl.Datasets, Doc: "Measurements, located by the coordinates. They are what unknown numbers and functions are estimated from."},
+			{Name: "targets", Type: dsl.ListOf(dsl.String), Doc: "The measured fields, functions and derived quantities. By default, all that the data holds."},
+			{Name: "confidence", Type: dsl.Number, Default: 0.95, Min: new(0.5), Max: new(0.9999), Doc: "The level of the unknowns' intervals."},
+			{Name: "constraints", Type: dsl.String, Default: "auto", Choices: []string{"auto", "exact", "soft"},
+				Doc: "`auto` builds conditions into the network where that keeps it smooth, `exact` also at the corners of shapes, and `soft` leaves them all to the loss. Periodic axes are always exact."},
+			{Name: "form", Type: dsl.String, Default: "auto", Choices: []string{"auto", "strong", "weak"},
+				Doc: "`strong` takes the equations at points, and `weak` over small cells. `auto` is `strong` unless a coefficient jumps."},
+			{Name: "subdomains", Type: dsl.MapOf(dsl.Any), Doc: "Cut space into boxes that each have a network: for each axis a count, or the places of the cuts."},
+			{Name: "windows", Type: dsl.Any, Doc: "Go through time in windows, each with a network of its own: a count, or the times between them. By default one, and more if that leaves a large residual."},
+			{Name: "curriculum", Type: dsl.MapOf(dsl.ListOf(dsl.Number)), Doc: "Easier values of some parameters, which are solved for first and in order, as `{ nu = [0.1, 0.01] }`."},
 			{Name: "points", Type: dsl.MapOf(dsl.Integer), Min: new(1.0), Max: new(1e7), Doc: "How many points to train on: `interior`, `boundary` and `initial`. By default they follow the dimension, and grow if the network overfits them."},
+			{Name: "resample", Type: dsl.Bool, Default: true, Doc: "Draw new points now and then."},
+			{Name: "sampling", Type: dsl.String, Default: byResidual, Choices: []string{byResidual, byRetaining, evenly},
+				Doc: "How new points are drawn: more of them where the residual is large, evenly but keeping the worst of the old ones, or evenly."},
 			{Name: "weights", Type: dsl.MapOf(dsl.Number), Min: new(0.0), Doc: "The weights of the scaled terms in the loss: `interior`, `boundary`, `initial` and `data`."},
-			{Name: "resample", Type: dsl.Bool, Default: true, Doc: "Draw new points now and then, more of them where the residual is large."},
+			{Name: "balance", Type: dsl.String, Choices: []string{byGradients, byProgress}, Doc: "Adjust the terms' weights while training: so that their gradients are alike in size, or so that they fall alike."},
+			{Name: "causal", Type: dsl.Bool, Default: false, Doc: "Weigh later times down until the earlier ones are solved."},
 			{Name: "tolerance", Type: dsl.Number, Default: 5e-7, Min: new(0.0), Doc: "Stop when the scaled residual on held-out points is this small."},
 			fit.Layers, fit.Precision, dsl.Seed,
 		},
-		Blocks: []dsl.Nested{fit.Optimizer},
+		Blocks: []dsl.Nested{fit.OptimizerWith(fit.SOAP, fit.GaussNewton)},
 	}
-}
-
-// Describe implements plugins.Type.
-func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
-	settings := request.Settings
-	p := dsl.Get[*dsl.Problem](settings, "problem")
-	model := &plugins.Signature{Hidden: nn.DefaultHidden, Layers: len(nn.DefaultHidden) + 1, Derivatives: plugins.AllDerivatives}
-	if settings.Has("model") {
-		model = request.Model(settings.Ref("model"))
-	}
-	fitted := &plugins.Signature{Ready: true, Derivatives: plugins.AllDerivatives, Layers: model.Layers, Hidden: model.Hidden, Domain: p.Domain, Constrained: model.Constrained, Shaped: model.Shaped}
-	description := fit.Describe(&plugins.Description{Model: fitted, Values: []string{"residual", "residuals", "parameters"}})
-	if p.Flawed {
-		fitted.Inputs, fitted.Outputs = plugins.Ports(p.Domain.Coordinates()...), plugins.Ports(slices.Concat(p.Fields, p.Derived.Names())...)
-		return description, nil
-	}
-	fitted.Inputs, fitted.Outputs = ports(p)
-	errs := []error{checkModel(settings, p, model), fit.CheckLayers(settings, model),
-		checkKeys(settings, "points", interior, boundary, initial), checkKeys(settings, "weights", interior, boundary, initial, observed)}
-	if settings.Has("data") {
-		_, err := targetsOf(settings, p, request.Dataset(settings.Refs("data")...))
-		errs = append(errs, err)
-	}
-	weights := nn.CountWeights(len(features(p.Domain)), model.Hidden, len(p.Fields))
-	schedule, scheduleErr := fit.ScheduleOf(settings, weights)
-	description.Cost.Work = schedule.Work(weights)
-	s, err := newSetup(settings, nil, buildsIn(settings, model))
-	if err == nil {
-		description.Chosen = append([]string{fmt.Sprintf("hidden layers %v, %d weights, in %s", model.Hidden, weights, cmp.Or(settings.Text("precision"), "float64")), schedule.String()}, s.chosen()...)
-	}
-	return description, errors.Join(append(errs, scheduleErr, err)...)
-}
-
-// buildsIn reports whether conditions may be built into the network. One that was fitted to data keeps its own scaling.
-func buildsIn(settings *dsl.Settings, model *plugins.Signature) bool {
-	return settings.Text("constraints") == "auto" && !model.Constrained && (!model.Ready || model.Domain != nil)
-}
-
-func checkKeys(settings *dsl.Settings, setting string, places ...place) error {
-	var valid []string
-	for _, place := range places {
-		valid = append(valid, placeNames[place])
-	}
-	var errs []error
-	for _, name := range settings.Map(setting).Names() {
-		if !slices.Contains(valid, name) {
-			errs = append(errs, dsl.NoSuch(setting, setting, "entry", name, valid))
-		}
-	}
-	return errors.Join(errs...)
-}
-
-func checkModel(settings *dsl.Settings, p *dsl.Problem, model *plugins.Signature) error {
-	ref, inputs, outputs := settings.Ref("model"), plugins.PortNames(model.Inputs), plugins.PortNames(model.Outputs)
-	switch coordinates := p.Domain.Coordinates(); {
-	case model.Derivatives != plugins.AllDerivatives || model.Hidden == nil:
-		return dsl.Errorf("model", "a PINN needs higher derivatives along the inputs, which %s cannot give. Use a built-in mlp with a smooth activation", ref)
-	case len(inputs) > 0 && (len(inputs) != len(coordinates) || !plugins.Subset(inputs, coordinates)):
-		return dsl.Errorf("model", "%s reads %s, but the coordinates are %s", ref, dsl.Listing(inputs), dsl.Listing(coordinates))
-	case len(outputs) > 0 && !plugins.Subset(p.Fields, outputs):
-		return dsl.Errorf("model", "%s gives %s, but the fields are %s", ref, dsl.Listing(outputs), dsl.Listing(p.Fields))
-	case model.Constrained && !model.Ready && len(outputs) > len(p.Fields):
-		return dsl.Errorf("model", "%s has constraints, so it must give only the fields, %s", ref, dsl.Listing(p.Fields))
-	case slices.ContainsFunc(p.Domain.Axes(), func(axis dsl.Axis) bool { return axis.Periodic && slices.Contains(model.Shaped, axis.Name) }):
-		return dsl.Errorf("model", "%s cannot be monotone, convex or concave along a periodic axis", ref)
-	}
-	return nil
 }
 
 // Run implements plugins.Stage.
 func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Result, error) {
-	settings, host := request.Settings, request.Host
-	s, err := prepare(ctx, settings, host)
+	host := request.Host
+	v := &solver{course: fit.NewCourse(host), pool: compute.NewPool(host.Threads), members: 1}
+	defer v.pool.Close()
+	t, err := v.load(ctx, request.Settings, host)
 	if err != nil {
 		return nil, err
 	}
-	weights, err := fit.WeightsOf(ctx, s.network, settings)
+	a, err := v.solve(ctx, t)
+	if err == nil {
+		a, err = v.improve(ctx, a)
+	}
 	if err != nil {
 		return nil, err
 	}
-	pool := compute.NewPool(host.Threads)
-	defer pool.Close()
-	loss, err := newObjective(s, weights, pool)
+	network := a.pieces[0].Signature()
+	model, parameters := a.assemble(a.learner, a.signature(network, a.tiling), host.Threads)
+	result, err := a.outcome.Result(ctx, model.simplest())
 	if err != nil {
 		return nil, err
 	}
-	start := append(weights.Vector(), make([]float64, len(s.unknowns))...)
-	schedule, err := fit.ScheduleOf(settings, len(start))
-	if err != nil {
-		return nil, err
+	each, chosen := map[string]any{}, []any{}
+	for title, residual := range a.each {
+		each[title] = residual
 	}
-	job := fit.Job{Objective: loss, Schedule: schedule, Host: host, Pool: pool, RoundSteps: 200, ScoreSteps: 200,
-		Tolerance: settings.Number("tolerance"), Patience: 2000, Gain: 0.5}
-	outcome, err := job.Train(ctx, start)
-	if err != nil {
-		return nil, err
+	for _, line := range a.choices(network, a.schedule) {
+		chosen = append(chosen, line)
 	}
-	residuals, worst := loss.residuals(outcome.Parameters)
-	if worst-worst != 0 {
-		return nil, fmt.Errorf("after training, %s is not finite at some points", loss.Blame())
+	maps.Copy(result.Values, map[string]any{"residual": a.worst, "residuals": each, "parameters": parameters, "chosen": chosen})
+	if result.Summary += fmt.Sprintf("; residual %.2g on fresh points", a.worst); a.tiling.windows() > 1 {
+		result.Summary = fmt.Sprintf("in %d windows, of which the last %s", a.tiling.windows(), result.Summary)
 	}
-	if err := weights.Set(ctx, outcome.Parameters); err != nil {
-		return nil, err
-	}
-	estimates := s.finish(outcome.Parameters[len(start)-len(s.unknowns):])
-	result, err := outcome.Result(ctx, s.network)
-	maps.Copy(result.Values, map[string]any{"residual": worst, "residuals": residuals, "parameters": estimates})
-	result.Summary += fmt.Sprintf("; residual %.2g on fresh points", worst)
-	return result, err
-}
-
-// prepare sets the problem up, and gives the network its features, heads and first weights.
-func prepare(ctx context.Context, settings *dsl.Settings, host plugins.Host) (*setup, error) {
-	network := nn.Default(host)
-	if settings.Has("model") {
-		model, err := host.Model(ctx, settings.Ref("model"))
+	if len(a.free) > 0 {
+		estimates, err := a.last.estimates(a.outcome.Parameters)
 		if err != nil {
 			return nil, err
 		}
-		var ok bool
-		if network, ok = model.(*nn.Network); !ok {
-			return nil, dsl.Errorf("model", "a PINN needs an mlp")
+		maps.Copy(result.Values, report(estimates))
+		for _, warning := range result.Values["warnings"].([]any) {
+			result.Summary += fmt.Sprint("; warning: ", warning)
 		}
 	}
-	var measurements []*region
+	return result, nil
+}
+
+// load reads the data and the networks that the stage refers to.
+func (v *solver) load(ctx context.Context, settings *dsl.Settings, host plugins.Host) (t task, err error) {
+	p, err := problemOf(settings, nil)
+	if err == nil {
+		p.data, err = bind.Load(host, p.Problem)
+	}
+	if err == nil {
+		t, err = newTask(settings, p, &p.data.Batch)
+	}
+	if err != nil {
+		return t, err
+	}
+	if err := cmp.Or(p.setBatch(t.shape), v.loadStart(ctx, &t, p, host)); err != nil {
+		return t, err
+	}
+	t.loaded, t.typical = p.data, map[string]sym.Expr{}
+	for _, name := range p.functions {
+		model, err := host.Model(ctx, p.Parameters.Ref(name))
+		if err != nil {
+			return t, err
+		}
+		network, ok := model.(*nn.Network)
+		if !ok {
+			return t, dsl.Errorf("problem", "%s must be one mlp", name)
+		}
+		f := function{network, name, !network.Signature().Ready}
+		if v.functions = append(v.functions, f); !f.learned {
+			t.typical[name] = p.Inline(sym.Substitute(f.Heads[0], map[sym.Expr]sym.Expr{nn.Raw(0): sym.Zero}))
+		}
+	}
 	if settings.Has("data") {
 		data, err := host.Dataset(settings.Refs("data")...)
-		if err == nil {
-			measurements, err = measurementsOf(settings, data)
-		}
 		if err != nil {
-			return nil, err
+			return t, err
 		}
+		t.measurements, err = p.measurementsIn(settings, data)
+		return t, err
 	}
-	s, err := newSetup(settings, measurements, buildsIn(settings, network.Signature()))
+	return t, nil
+}
+
+func (v *solver) loadStart(ctx context.Context, t *task, p *problem, host plugins.Host) error {
+	if v.start, t.builds = nn.Default(host), buildsIn(t.settings, &plugins.Signature{}); !t.settings.Has("model") {
+		v.start.Hidden = p.defaultHidden(t.tiling)
+		return nil
+	}
+	model, err := host.Model(ctx, t.settings.Ref("model"))
 	if err != nil {
-		return nil, err
+		return err
 	}
-	s.network = network
-	return s, s.adopt()
-}
-
-// adopt makes the network one of this problem's coordinates and fields.
-func (s *setup) adopt() error {
-	n, p, ref := s.network, s.problem, s.settings.Ref("model")
-	inputs, outputs := ports(p)
-	switch {
-	case !n.Signature().Ready:
-		n.Features, n.Heads, n.Activation = features(p.Domain), s.heads(), cmp.Or(n.Activation, nn.SinTanh)
-		n.Draw(len(p.Fields), s.settings.Int("seed"))
-	case n.Domain != nil: // an earlier PINN: its weights carry over, but not its conditions
-		if len(n.Features) != len(features(p.Domain)) || n.Width != len(p.Fields) {
-			return dsl.Errorf("model", "%s was fitted to a problem with other fields or periodic axes", ref)
-		}
-		n.Features, n.Heads = features(p.Domain), s.heads()
+	switch model := model.(type) {
+	case *nn.Network:
+		v.start = model
+	case *assembly:
+		v.start, v.members = model.networks[0], membersOf(model.Ports.Batch)
 	default:
-		var heads []sym.Expr
+		return dsl.Errorf("model", "a PINN needs an mlp")
+	}
+	if t.builds = buildsIn(t.settings, v.start.Signature()); v.start.Signature().Ready && v.start.Domain == nil {
 		for _, field := range p.Fields {
-			heads = append(heads, n.Heads[slices.Index(plugins.PortNames(n.Outputs), field)])
-		}
-		for _, port := range slices.Concat(n.Inputs, n.Outputs) {
-			if slices.ContainsFunc(slices.Concat(inputs, outputs), func(own plugins.Port) bool {
-				return own.Name == port.Name && own.Units != port.Units && own.Units != "" && port.Units != ""
-			}) {
-				return dsl.Errorf("model", "%s has %s in %s, and the problem has it in other units", ref, port.Name, port.Units)
-			}
-		}
-		if n.Heads = heads; slices.ContainsFunc(p.Domain.Axes(), func(axis dsl.Axis) bool { return axis.Periodic }) {
-			return dsl.Errorf("model", "%s was fitted to data, so it is not periodic as the domain is", ref)
+			t.scaled = append(t.scaled, v.start.Heads[slices.Index(plugins.PortNames(v.start.Outputs), field)])
 		}
 	}
-	n.Inputs, n.Outputs, n.Domain = inputs, outputs, p.Domain
 	return nil
-}
-
-// finish adds the derived quantities to the network, and gives the parameters that are numbers, estimated or not.
-func (s *setup) finish(free []float64) map[string]any {
-	p, table, parameters := s.problem, map[sym.Expr]sym.Expr{}, map[string]any{}
-	for i, u := range s.unknowns {
-		table[sym.Var(u.name)] = u.Value(sym.Const(free[i]))
-	}
-	for _, name := range p.Parameters.Names() {
-		if value, ok := sym.Substitute(p.Inline(sym.Var(name)), table).Value(); ok {
-			parameters[name] = value
-		}
-	}
-	for i, field := range p.Fields {
-		table[sym.Var(field)] = s.network.Heads[i]
-	}
-	for _, port := range s.network.Outputs[len(p.Fields):] {
-		s.network.Heads = append(s.network.Heads, s.inTermsOfNetwork(p.Expand(sym.Var(port.Name)), table))
-	}
-	return parameters
 }

@@ -58,6 +58,15 @@ func Mul(pool *compute.Pool, a, b mat.Matrix) *mat.Dense {
 
 // AddProduct adds scale times a times b to c, which overlaps neither.
 func AddProduct(pool *compute.Pool, c *mat.Dense, scale float64, a, b mat.Matrix) {
+	addProduct(pool, c, scale, a, b, false)
+}
+
+// AddLower is AddProduct for the lower half of a square c, in half the time. What it leaves above the diagonal means nothing.
+func AddLower(pool *compute.Pool, c *mat.Dense, scale float64, a, b mat.Matrix) {
+	addProduct(pool, c, scale, a, b, true)
+}
+
+func addProduct(pool *compute.Pool, c *mat.Dense, scale float64, a, b mat.Matrix, lower bool) {
 	rows, depth := a.Dims()
 	_, cols := b.Dims()
 	left, right := stridesOf(a), stridesOf(b)
@@ -81,7 +90,7 @@ func AddProduct(pool *compute.Pool, c *mat.Dense, scale float64, a, b mat.Matrix
 		for inner := 0; inner < depth; inner += tileDepth {
 			k := min(tileDepth, depth-inner)
 			left.pack(slab, k, row, inner, m, k)
-			for col := 0; col < cols; col += tileCols {
+			for col := 0; col < cols && (!lower || col < row+m); col += tileCols {
 				n := min(tileCols, cols-col)
 				right.pack(panel, tileCols, inner, col, k, n)
 				multipliers[[2]int{m, k}](slab, panel, tile)

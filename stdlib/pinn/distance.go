@@ -1,0 +1,135 @@
+package pinn
+
+import (
+	"math"
+	"slices"
+
+	"gonum.org/v1/gonum/floats"
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/fit"
+)
+
+// shapeProbes is how many points the functions of a shape are tried at.
+const shapeProbes = 2048
+
+// wall is a part of a shape's boundary on which a field has one prescribed value.
+type wall struct {
+	// distance is positive in the domain and zero on the wall, and levels off away from it.
+	distance, value sym.Expr
+	rules           []int
+	on              points
+}
+
+// prescribes gives the value that a rule sets a jet to, if that is a smooth formula of the inputs.
+func (s *setup) prescribes(r rule, jet sym.Expr) (value sym.Expr, ok bool) {
+	if !slices.Equal(jetsOf(s.Fields, r.residual), []sym.Expr{jet}) || !sym.Linear(r.residual, jet) {
+		return value, false
+	}
+	value = sym.Solve(r.residual, jet)
+	for j, at := range r.fixed {
+		value = fix(value, s.Domain.Axes()[j], at)
+	}
+	return value, sym.Smooth(value) && plugins.Subset(sym.Names(value), s.inputs())
+}
+
+// wallsOf finds the functions that vanish only where the field is prescribed, by one formula.
+func (s *setup) wallsOf(field string) (walls []wall) {
+	candidates := s.Domain.Vanishing()
+	if candidates == nil {
+		return nil
+	}
+	inside, probes := s.probe(patch{holds: s.Domain.Inside()}, shapeProbes), map[int]points{}
+	for i, r := range s.rules {
+		if r.face != nil && r.field == field {
+			probes[i] = s.probe(r.patch, probePoints)
+		}
+	}
+	for _, candidate := range candidates {
+		if !candidate.Smooth && s.settings.Text("constraints") != "exact" {
+			continue
+		}
+		levels := s.evaluate(candidate.Level, inside)
+		if slices.Sort(levels); !(levels[0]*levels[len(levels)-1] > 0) {
+			continue
+		}
+		median := levels[len(levels)/2]
+		w := wall{distance: sym.Scale(1/median, candidate.Level), on: make(points, len(inside))}
+		if s.gather(&w, field, probes) {
+			w.distance = sym.Div(w.distance, sym.Add(w.distance, sym.Const(s.scaleOf(w))))
+			for _, i := range w.rules {
+				delete(probes, i)
+			}
+			walls = append(walls, w)
+		}
+	}
+	return walls
+}
+
+// scaleOf is what a wall's distance would be at the wall's own size from it, if it kept its slope.
+func (s *setup) scaleOf(w wall) float64 {
+	slope, size := sym.Zero, 0.0
+	for j, axis := range s.Domain.Space {
+		slope, size = sym.Add(slope, sym.Square(sym.Partial(w.distance, sym.Var(axis.Name)))), size+stat.Variance(w.on[j], nil)
+	}
+	return fit.KNOB("ELL", 1) * math.Sqrt(size*stat.Mean(s.evaluate(slope, w.on), nil))
+}
+
+// gather finds the rules on which a wall's distance vanishes, and reports whether it can meet them all.
+func (s *setup) gather(w *wall, field string, probes map[int]points) bool {
+	for i, r := range s.rules {
+		at, open := probes[i]
+		if !open {
+			continue
+		}
+		distances := s.evaluate(w.distance, at)
+		if touching := floats.Count(func(d float64) bool { return math.Abs(d) < mismatch }, distances); touching <= at.count()/20 {
+			continue
+		} else if value, ok := s.prescribes(rule{residual: r.residual}, sym.Var(field)); !ok || touching < at.count() || w.value.Valid() && w.value != value {
+			return false
+		} else {
+			w.value, w.rules = value, append(w.rules, i)
+		}
+		for j := range at {
+			w.on[j] = append(w.on[j], at[j]...)
+		}
+	}
+	return w.rules != nil
+}
+
+// withWalls builds in each wall that the lift meets already, or that keeps clear of the boundary which is built in so far.
+func (s *setup) withWalls(a ansatz, field string, walls []wall) ansatz {
+	const clearance = 0.01
+	for _, w := range walls {
+		gap, clear := sym.Sub(w.value, a.lift), s.evaluate(a.envelope, w.on)
+		switch {
+		case !slices.ContainsFunc(w.rules, func(i int) bool { return !slices.Contains(a.exact, i) }):
+			continue
+		case s.vanishes(gap, w.on, mismatch*s.amplitude[field]):
+		case a.envelope == sym.One:
+			a.lift = w.value
+		case slices.Min(clear) > clearance*slices.Max(clear):
+			a.lift = sym.Add(a.lift, sym.Mul(gap, sym.Div(a.envelope, sym.Add(a.envelope, sym.Scale(stat.Mean(clear, nil)*fit.KNOB("BL", 1), w.distance)))))
+		default:
+			continue
+		}
+		a.envelope, a.exact = sym.Mul(a.envelope, w.distance), slices.Concat(a.exact, w.rules)
+	}
+	return a
+}
+
+// staysTame reports whether the formulas of some walls are not much more curved inside the domain than on those walls.
+// One with a pole inside, as cos(atan2(y, x)) has in a disc, would put it in the solution.
+func (s *setup) staysTame(field string, walls []wall) bool {
+	const wilder = 30
+	inside := s.probe(patch{holds: s.Domain.Inside()}, shapeProbes)
+	return !slices.ContainsFunc(walls, func(w wall) bool {
+		bend := sym.Zero
+		for _, axis := range s.Domain.Space {
+			bend = sym.Add(bend, sym.Scale(axis.Length()*axis.Length(), sym.Abs(sym.Expand(derivative(w.value, axis, 2)))))
+		}
+		return !s.vanishes(bend, inside, wilder*(slices.Max(s.evaluate(bend, w.on))+s.amplitude[field]))
+	})
+}
