@@ -8,8 +8,8 @@ import (
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
 )
 
-// A pass with loops runs the same program for each turn of a loop as for the
-// step, and graph.Phase decides which states move. Each turn has a frame of its own.
+// A pass with loops runs one program for every turn, and graph.Phase decides which states move.
+// The step that closes them has a shorter program. Each turn has a frame of its own.
 
 // turn is one call of the forward program.
 type turn struct{ step, phase int }
@@ -40,6 +40,23 @@ func (p *plan) holdStill(states []sym.Expr, loops []*graph.Loop) {
 	}
 }
 
+// atStep is a tensor with the phase at zero. Only the choice among a state's next values reads the phase, and all else stays as it is.
+func atStep(e sym.Expr) sym.Expr {
+	phase, reads := sym.Var(graph.Phase), map[sym.Expr]bool{}
+	for _, part := range sym.Order(nil, e) {
+		reads[part] = part == phase || slices.ContainsFunc(part.Args(), func(arg sym.Expr) bool { return reads[arg] })
+	}
+	return sym.Rewrite(e, func(part sym.Expr) (sym.Expr, bool) {
+		if part == phase {
+			return sym.Zero, true
+		}
+		return part, !reads[part]
+	})
+}
+
+// closes reports whether a turn is the step itself.
+func (c *cursor[T]) closes(index int) bool { return len(c.turns) > 0 && c.turns[index].phase == 0 }
+
 // repeat runs a pass that has loops. Afterwards the cursor counts turns instead of steps.
 func (s *scan[T]) repeat(c *cursor[T], pass int) {
 	size, steps, first := c.frameRows*c.width, c.steps, c.first
@@ -58,7 +75,11 @@ func (s *scan[T]) repeat(c *cursor[T], pass int) {
 		c.turns = append(c.turns, turn{step, phase})
 		c.steps = len(c.turns)
 		reserve(c.steps)
-		c.call(c.forward, c.forward.tileKernel, c.steps-1, 0)
+		p := c.forward
+		if phase == 0 {
+			p = c.closing
+		}
+		c.call(p, p.tileKernel, c.steps-1, 0)
 		if step < first { // the backward pass will not come here
 			copy(c.frame(0)[:size], c.frame(1))
 			c.turns, c.steps = c.turns[:0], 0

@@ -26,8 +26,10 @@ type plan struct {
 // passPlan is the plan of one pass. A frame has the states, with those whose final values are wanted first, and then what is saved.
 type passPlan struct {
 	enter, forward, backward, leave *body
-	stateRows, frameRows            int
-	finalsAt, finalRows             int
+	// In a pass with loops, these stand in for forward and backward at the step itself, and leave the loops' work out.
+	closing, closingBack *body
+	stateRows, frameRows int
+	finalsAt, finalRows  int
 	// The adjoints are those of the states after a step, of the states before it, and of the constants.
 	adjointsAt, adjointRows int
 	loops                   []*graph.Loop
@@ -195,6 +197,12 @@ func (p *plan) newPass(finals []sym.Expr, spec ScanSpec, latches []sym.Expr, dif
 	for i, e := range spec.Outputs {
 		pass.forward.output(e, 1, p.at(tileBase, len(p.varying)+i))
 	}
+	if loops != nil {
+		pass.closing = &body{view: pass.forward.view, placement: placement{given: pass.forward.given}}
+		for i, output := range pass.forward.outputs {
+			pass.closing.output(atStep(output.Value), output.Shape.Rows, pass.forward.targets[i])
+		}
+	}
 	pass.frameRows, pass.finalsAt = pass.stateRows, p.take(pass.finalRows)
 	p.passes = append(p.passes, pass)
 	if differentiates {
@@ -229,14 +237,16 @@ func (p *plan) reverse(pass *passPlan, spec ScanSpec, states, constants, latches
 	// The states of the sums need no adjoints of their own: each is 1 at every real lane.
 	carried, held := p.dependent(states[len(spec.Sums):], sources), p.dependent(constants, sources)
 	pass.adjointsAt = p.take(2 * pass.stateRows)
-	step, leave := &body{view: pass.forward.view, placement: placement{given: maps.Clone(pass.forward.given), defers: true}}, p.newBody(p.Graph)
+	given, leave := maps.Clone(pass.forward.given), p.newBody(p.Graph)
 	adjoint := func(of sym.Expr, at kernel.Ref) sym.Expr {
 		e := p.Given(p.rows(of))
-		step.given[e], leave.given[e] = at, at
+		given[e], leave.given[e] = at, at
 		return e
 	}
 	rowOf := func(state sym.Expr) int { return pass.forward.given[state].Offset / p.tile }
+	sensitivityAt := func(i int) kernel.Ref { return p.at(tileBase, len(p.varying)+len(spec.Outputs)+i) }
 	var seeds, initials []graph.Seed
+	var totals, laters []sym.Expr
 	turning := sym.Zero
 	if pass.loops != nil {
 		turning = sym.Var(graph.Phase)
@@ -248,27 +258,46 @@ func (p *plan) reverse(pass *passPlan, spec ScanSpec, states, constants, latches
 		after := adjoint(state, p.at(laneBase, pass.adjointsAt+rowOf(state)))
 		seeds, initials = append(seeds, graph.Seed{Of: p.Node(state).Next, With: after}), append(initials, graph.Seed{Of: p.Node(state).Initial, With: after})
 	}
-	changes := step.view.Pullback(seeds, slices.Concat(carried, held, sensitive, spec.Trained)...)
-	for i, state := range carried {
-		step.output(changes[i], p.rows(state), p.at(laneBase, pass.adjointsAt+pass.stateRows+rowOf(state)))
-	}
 	for i, constant := range held {
-		at := p.at(laneBase, p.take(p.rows(constant)))
-		total := adjoint(constant, at)
-		if initials = append(initials, graph.Seed{Of: constant, With: total}); changes[len(carried)+i] != sym.Zero {
-			step.output(sym.Add(total, changes[len(carried)+i]), p.rows(constant), at)
-		}
+		totals = append(totals, adjoint(constant, p.at(laneBase, p.take(p.rows(constant)))))
+		initials = append(initials, graph.Seed{Of: constant, With: totals[i]})
 	}
 	pass.adjointRows = p.laneRows - pass.adjointsAt
 	for i := range sensitive {
-		at := p.at(tileBase, len(p.varying)+len(spec.Outputs)+i)
-		later := sym.Where(turning, adjoint(sym.Zero, at), sym.Zero)
-		step.output(sym.Add(later, changes[len(carried)+len(held)+i]), 1, at)
+		laters = append(laters, sym.Where(turning, adjoint(sym.Zero, sensitivityAt(i)), sym.Zero))
+	}
+	// back is the reverse of a forward body, which computes the tensors in the form that it is given.
+	back := func(forward *body, form func(sym.Expr) sym.Expr) *body {
+		step, own := &body{view: forward.view, placement: placement{given: maps.Clone(given)}}, slices.Clone(seeds)
+		for i, seed := range own {
+			own[i] = graph.Seed{Of: form(seed.Of), With: form(seed.With)}
+		}
+		changes := step.view.Pullback(own, slices.Concat(carried, held, sensitive, spec.Trained)...)
+		for i, state := range carried {
+			step.output(changes[i], p.rows(state), p.at(laneBase, pass.adjointsAt+pass.stateRows+rowOf(state)))
+		}
+		for i, total := range totals {
+			if change := changes[len(carried)+i]; change != sym.Zero {
+				step.output(sym.Add(total, change), p.rows(total), given[total])
+			}
+		}
+		for i, later := range laters {
+			step.output(sym.Add(form(later), changes[len(carried)+len(held)+i]), 1, sensitivityAt(i))
+		}
+		for i, parameter := range spec.Trained {
+			step.outputs = append(step.outputs, graph.Operand{Value: changes[len(changes)-len(spec.Trained)+i], Shape: p.Shape(parameter)})
+		}
+		p.save(pass, forward, step)
+		return step
+	}
+	pass.backward, pass.leave = back(pass.forward, func(e sym.Expr) sym.Expr { return e }), leave
+	if pass.backward.defers = true; pass.loops != nil {
+		pass.closingBack = back(pass.closing, atStep)
 	}
 	begun := p.Pullback(initials, slices.Concat(latches, spec.Trained, sensitive)...)
 	for i, change := range begun[len(latches)+len(spec.Trained):] { // first values read the inputs of the first step
-		if at := p.at(tileBase, len(p.varying)+len(spec.Outputs)+i); change != sym.Zero {
-			leave.output(sym.Add(adjoint(sym.Zero, at), change), 1, at)
+		if change != sym.Zero {
+			leave.output(sym.Add(adjoint(sym.Zero, sensitivityAt(i)), change), 1, sensitivityAt(i))
 		}
 	}
 	row := p.latchAdjointsAt
@@ -277,24 +306,21 @@ func (p *plan) reverse(pass *passPlan, spec ScanSpec, states, constants, latches
 		row += p.rows(latch)
 	}
 	for i, parameter := range spec.Trained {
-		step.outputs = append(step.outputs, graph.Operand{Value: changes[len(changes)-len(spec.Trained)+i], Shape: p.Shape(parameter)})
 		leave.outputs = append(leave.outputs, graph.Operand{Value: begun[len(latches)+i], Shape: p.Shape(parameter)})
 	}
-	p.save(pass, step)
-	pass.backward, pass.leave = step, leave
 }
 
 // save lets the backward step read what would take it a matrix product to work out again. Everything else it recomputes, which is cheaper than memory.
-func (p *plan) save(pass *passPlan, step *body) {
+func (p *plan) save(pass *passPlan, forward, step *body) {
 	values := func(outputs []graph.Operand) (exprs []sym.Expr) {
 		for _, output := range outputs {
 			exprs = append(exprs, output.Value)
 		}
 		return exprs
 	}
-	view, follows := pass.forward.view, map[sym.Expr]bool{}
+	view, follows := forward.view, map[sym.Expr]bool{}
 	var candidates []sym.Expr
-	for _, e := range view.Order(values(pass.forward.outputs)...) {
+	for _, e := range view.Order(values(forward.outputs)...) {
 		node := view.Node(e)
 		isProduct := node != nil && node.Op == graph.Product && node.Shape.PerPoint()
 		follows[e] = isProduct || slices.ContainsFunc(view.Sources(e), func(source sym.Expr) bool { return follows[source] })
@@ -306,7 +332,7 @@ func (p *plan) save(pass *passPlan, step *body) {
 	for _, e := range step.view.Order(values(step.outputs)...) {
 		if slices.Contains(candidates, e) {
 			step.given[e] = p.at(fromBase, pass.frameRows)
-			pass.forward.output(e, p.rows(e), step.given[e])
+			forward.output(e, p.rows(e), step.given[e])
 			pass.frameRows += p.rows(e)
 		}
 	}

@@ -71,11 +71,13 @@ type pass[T kernel.Float] struct {
 	*passPlan
 	// enter and leave work on what does not change from step to step.
 	enter, forward, backward, leave *program[T]
+	closing, closingBack            *program[T]
 }
 
 type scanSpace[T kernel.Float] struct {
-	scratch, spread, ring []T
-	frames                [][]T // by pass
+	// closingSpread has the sums of closingBack, which runs between the calls of backward.
+	scratch, spread, closingSpread, ring []T
+	frames                               [][]T // by pass
 }
 
 func compileScan[T kernel.Float](g *graph.Graph, spec ScanSpec, options kernel.Options, tile int) (Scan, error) {
@@ -100,7 +102,7 @@ func compileScan[T kernel.Float](g *graph.Graph, spec ScanSpec, options kernel.O
 		return p
 	}
 	for _, each := range plan.passes {
-		s.passes = append(s.passes, &pass[T]{each, build(each.enter), build(each.forward), build(each.backward), build(each.leave)})
+		s.passes = append(s.passes, &pass[T]{each, build(each.enter), build(each.forward), build(each.backward), build(each.leave), build(each.closing), build(each.closingBack)})
 	}
 	for _, e := range spec.Trained {
 		s.gradient = append(s.gradient, make([]float64, g.Shape(e).Size())...)
@@ -171,9 +173,9 @@ func (s *scan[T]) Gradient() []float64 { return s.gradient }
 
 func (s *scan[T]) programs(visit func(p *program[T], differentiates bool)) {
 	for _, p := range s.passes {
-		for i, each := range []*program[T]{p.enter, p.forward, p.backward, p.leave} {
+		for i, each := range []*program[T]{p.enter, p.forward, p.closing, p.backward, p.closingBack, p.leave} {
 			if each != nil {
-				visit(each, i >= 2)
+				visit(each, i >= 3)
 			}
 		}
 	}
@@ -213,7 +215,8 @@ func (s *scan[T]) space(thread int) *scanSpace[T] {
 		s.programs(func(p *program[T], _ bool) {
 			scratch, spread, ring = max(scratch, p.scratchRows), max(spread, p.sumRows), max(ring, p.ringRows)
 		})
-		w = &scanSpace[T]{kernel.Aligned[T](scratch * s.tile), kernel.Aligned[T](spread * kernel.Pad), kernel.Aligned[T](ring * ringStride), make([][]T, len(s.passes))}
+		w = &scanSpace[T]{kernel.Aligned[T](scratch * s.tile), kernel.Aligned[T](spread * kernel.Pad), kernel.Aligned[T](spread * kernel.Pad),
+			kernel.Aligned[T](ring * ringStride), make([][]T, len(s.passes))}
 		s.threads[thread] = w
 	}
 	for i, p := range s.passes {
@@ -248,7 +251,11 @@ func (c *cursor[T]) frame(step int) []T {
 }
 
 func (c *cursor[T]) call(p *program[T], k *kernel.Kernel[T], step, slot int) {
-	k.Run(p.memory, c.scratch, c.series[min(max(c.enterTurn(step), 0)*c.stepSize, len(c.series)):], p.chunkTotals[c.tile], c.spread,
+	spread := c.spread
+	if p == c.closingBack {
+		spread = c.closingSpread
+	}
+	k.Run(p.memory, c.scratch, c.series[min(max(c.enterTurn(step), 0)*c.stepSize, len(c.series)):], p.chunkTotals[c.tile], spread,
 		c.lanes, c.frame(step), c.frame(min(step+1, c.steps)), c.ring[min(slot*c.width, len(c.ring)):])
 }
 
@@ -297,18 +304,30 @@ func (s *scan[T]) runTile(thread, tile int) {
 // sweepBack carries the adjoints from the last step to the first. The products that give
 // the weights' gradients wait in a ring until it is full, since one step's are too short to be efficient.
 func (c *cursor[T]) sweepBack(now, before []T) {
-	p, slots := c.backward, ringLength/c.width
+	p, slots, left, slot := c.backward, ringLength/c.width, c.steps-c.first, 0
 	clear(p.chunkTotals[c.tile])
-	for end := c.steps; end > c.first; end -= slots {
-		count := min(slots, end-c.first)
-		if count < slots {
-			clear(c.ring)
+	if c.closingBack != nil {
+		clear(c.closingBack.chunkTotals[c.tile])
+		defer c.call(c.closingBack, c.closingBack.foldKernel, 0, 0)
+	}
+	for step := range c.turns {
+		if c.closes(step) {
+			left--
 		}
-		for slot := range count {
-			c.call(p, p.tileKernel, end-1-slot, slot)
-			copy(now, before)
+	}
+	for step := c.steps - 1; step >= c.first; step-- {
+		if c.closes(step) {
+			c.call(c.closingBack, c.closingBack.tileKernel, step, 0)
+		} else {
+			if slot == 0 && left < slots {
+				clear(c.ring)
+			}
+			c.call(p, p.tileKernel, step, slot)
+			if left, slot = left-1, (slot+1)%slots; slot == 0 || left == 0 {
+				c.call(p, p.deferredKernel, 0, 0)
+			}
 		}
-		c.call(p, p.deferredKernel, 0, 0)
+		copy(now, before)
 	}
 	c.call(p, p.foldKernel, 0, 0)
 }

@@ -46,9 +46,9 @@ type definition struct {
 	// observed are the states that start from the data, and sources names the network that gives each of some parameters.
 	observed []string
 	sources  map[string]string
-	// oneStep says that max_step never cuts the data in hand, and measuring that networks without weights count as zero.
-	oneStep, measuring bool
-	errs               []error
+	// measuring says that networks without weights count as zero.
+	measuring bool
+	errs      []error
 }
 
 // lag is a unit hydrograph.

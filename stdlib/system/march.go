@@ -18,7 +18,7 @@ func (d *definition) takesFixedSteps() bool {
 // march is integrate for the methods that cut the time between two rows into equal steps.
 func (w *wiring) march(inputs map[string]sym.Expr) (value func(sym.Expr) sym.Expr, gained sym.Expr) {
 	o, length, count := w.odes(), w.interval(inputs), sym.One
-	if w.settings.Has("max_step") && !w.oneStep {
+	if w.settings.Has("max_step") {
 		count = sym.Max(sym.One, sym.Neg(sym.Floor(sym.Sub(sym.Const(slack), sym.Scale(1/w.settings.Number("max_step"), length)))))
 	}
 	h, begin, step := sym.Div(length, count), sym.Sub(w.g.Input(sequence.Time), length), classic

@@ -107,9 +107,7 @@ func (m *Model) Predict(ctx context.Context, inputs *plugins.Dataset) (*plugins.
 	if err := m.checkBeginning(inputs); err != nil {
 		return nil, err
 	}
-	general, own := *m, *m.definition // this may be other data than the model was prepared for
-	general.definition, own.oneStep = &own, false
-	run := restarted{Model: &general}
+	run := restarted{Model: m}
 	for _, name := range append(m.carriedNames(), sequence.Time) {
 		if inputs.Variable(sequence.Saved(name)) != nil {
 			run.saved = append(run.saved, sequence.Saved(name))

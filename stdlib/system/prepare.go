@@ -18,24 +18,15 @@ import (
 
 // Prepare implements plugins.Trainable. Each new network is scaled to what it will read, and starts at zero.
 func (m *Model) Prepare(ctx context.Context, request plugins.FitRequest) error {
-	if err := m.SetParameters(ctx, plugins.NewDataset()); err != nil || len(m.networks) == 0 && !m.takesFixedSteps() {
+	if err := m.SetParameters(ctx, plugins.NewDataset()); err != nil || m.networksReady() {
 		return err
 	}
-	l, err := sequence.NewLayout(request.Inputs)
-	if err != nil {
-		return err
-	}
-	lengths := slices.Sorted(slices.Values(l.Source(sequence.StepLength).Values))
-	longest := lengths[len(lengths)-1]
 	if m.settings.Bool(unscaledSetting) {
-		m.measureScales(l)
-		if m.takesFixedSteps() && !m.settings.Has("max_step") {
-			m.settings.Set("max_step", min(longest, 1.5*lengths[len(lengths)/2]))
+		l, err := sequence.NewLayout(request.Inputs)
+		if err != nil {
+			return err
 		}
-	}
-	m.oneStep = !m.settings.Has("start") && longest <= m.settings.Number("max_step")*(1+slack)
-	if m.networksReady() {
-		return nil
+		m.measureScales(l)
 	}
 	seen, err := m.sample(ctx, request)
 	if err != nil {
@@ -127,6 +118,9 @@ func (m *Model) measureScales(l *sequence.Layout) {
 	}
 	for _, name := range m.settings.Texts("inputs") {
 		set(sizeOf(name), cmp.Or(rootMeanSquare(l.Source(name).Values), 1))
+	}
+	if sorted := slices.Sorted(slices.Values(lengths)); m.takesFixedSteps() && !m.settings.Has("max_step") {
+		m.settings.Set("max_step", min(sorted[l.Steps-1], 1.5*sorted[l.Steps/2]))
 	}
 	m.settings.Set(unscaledSetting, false)
 }
