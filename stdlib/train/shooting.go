@@ -28,7 +28,7 @@ var shootingSetting = dsl.Attribute{Name: "shooting", Type: dsl.Integer, Min: ne
 // segmentOf is the length of a segment, or 0 without multiple shooting.
 func segmentOf(settings *dsl.Settings, model *plugins.Signature) int {
 	observed := slices.ContainsFunc(model.States, func(state plugins.Port) bool { return slices.Contains(plugins.PortNames(model.Inputs), state.Name) })
-	if observed && !settings.Has("shooting") && !settings.Has("window") && !settings.Has("batch") {
+	if observed && !settings.Has("shooting") {
 		return defaultSegment
 	}
 	return settings.Int("shooting")
@@ -36,11 +36,11 @@ func segmentOf(settings *dsl.Settings, model *plugins.Signature) int {
 
 func checkShooting(settings *dsl.Settings, model *plugins.Signature) error {
 	switch {
-	case settings.Int("shooting") == 0:
+	case segmentOf(settings, model) == 0:
 	case len(model.States) == 0 || model.Derivatives == plugins.NoDerivatives:
 		return dsl.Errorf("shooting", "multiple shooting needs a system with states, or a model that stands for one")
 	case settings.Has("window") || settings.Has("batch"):
-		return dsl.Errorf("shooting", "multiple shooting runs every segment at each step, so it takes no window or batch")
+		return dsl.Errorf("shooting", "multiple shooting runs every segment at each step, so it takes no window or batch. To use those, set shooting = 0")
 	}
 	return nil
 }
