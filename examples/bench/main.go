@@ -35,6 +35,10 @@ func main() {
 			failed = true
 			continue
 		}
+		if w.theirs == nil {
+			fmt.Printf("| %s | %s | | | | |\n", w.name, duration(ours))
+			continue
+		}
 		fmt.Printf("| %s | %s | %s | %s | %.1f | %g |\n", w.name, duration(ours), w.peer, duration(theirs), theirs/ours, w.target)
 	}
 	if failed {
@@ -47,6 +51,9 @@ func compare(w workload, b *bench, rounds int) (ours, theirs float64, err error)
 		return 0, 0, err
 	}
 	defer os.RemoveAll(b.scratch)
+	if w.theirs == nil {
+		w.theirs = func(*bench) float64 { return 0 }
+	}
 	var times [2][]float64
 	for b.round = 0; b.round < rounds && b.err == nil; b.round++ {
 		times[0], times[1] = append(times[0], w.ours(b)), append(times[1], w.theirs(b))

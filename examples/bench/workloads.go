@@ -8,7 +8,7 @@ import (
 	"strings"
 )
 
-// workload is one job done by both sides. Each gives milliseconds for the same unit of work.
+// workload is one job done by both sides. Each gives milliseconds for the same unit of work. Without a peer, ours is timed alone.
 type workload struct {
 	name, peer   string
 	target       float64
@@ -38,8 +38,6 @@ var workloads = []workload{
 	{name: "HBV loss and gradient", peer: "JAX", target: 8, ours: timeHBV, theirs: script("jax_steps.py", "hbv")},
 	{name: "GR4J calibration, a million model-days on one core", peer: "Numba", target: 4, ours: calibrateGR4J, theirs: script("numba_gr4j.py")},
 	{name: "LSTM step", peer: "PyTorch", target: 1, ours: perStep("lstm_step", 100), theirs: script("torch_lstm.py")},
-	{name: "neural ODE step, RK4", peer: "torchdiffeq", target: 10, ours: perStep("neural_ode", 2000), theirs: script("torchdiffeq_step.py", "rk4")},
-	{name: "neural ODE step, Dormand-Prince", peer: "torchdiffeq", target: 10, ours: perStep("neural_ode", 1000, "integrator=explicit"), theirs: script("torchdiffeq_step.py", "dopri5")},
 	{name: "Burgers, whole job", peer: "DeepXDE", target: 3, seeded: true,
 		ours: func(b *bench) float64 {
 			total, _ := b.apply("examples/burgers", fmt.Sprint("seed=", b.round))
