@@ -10,6 +10,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
 	"github.com/thalweg/thalweg/stdlib/coupling"
 	"github.com/thalweg/thalweg/stdlib/derive"
+	"github.com/thalweg/thalweg/stdlib/discover"
 	"github.com/thalweg/thalweg/stdlib/export"
 	"github.com/thalweg/thalweg/stdlib/file"
 	"github.com/thalweg/thalweg/stdlib/finitevolume"
@@ -51,6 +52,7 @@ func Types() []plugins.Type {
 		gather.Stage{},
 		grid.Stage{},
 		derive.Stage{},
+		discover.Stage{},
 		sample.Stage{},
 		sample.Split{},
 		randomfield.Stage{},
