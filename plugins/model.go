@@ -90,6 +90,8 @@ type Signature struct {
 	Gaps bool `json:"gaps,omitempty"`
 	// Fields is set for a model whose outputs do not lie over the dimensions of its inputs.
 	Fields *Fields `json:"fields,omitempty"`
+	// Koopman is set for a model that starts from the data's own states, and has a spectrum.
+	Koopman *Koopman `json:"koopman,omitempty"`
 	// Variances says that the model is Uncertain.
 	Variances bool `json:"variances,omitempty"`
 	// Head names the distribution that a network gives, if it is fitted by that distribution's own loss.

@@ -18,6 +18,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/gather"
 	"github.com/thalweg/thalweg/stdlib/grid"
 	"github.com/thalweg/thalweg/stdlib/inverse"
+	"github.com/thalweg/thalweg/stdlib/koopman"
 	"github.com/thalweg/thalweg/stdlib/metric"
 	"github.com/thalweg/thalweg/stdlib/navierstokes"
 	"github.com/thalweg/thalweg/stdlib/nn"
@@ -82,7 +83,7 @@ func Types() []plugins.Type {
 		train.Stage{},
 		uncertain.Conformal{},
 		uncertain.Ensemble{},
-	}, nn.RecurrentTypes(), regress.Types(), coupling.Types(), metric.Types(), system.Types(), flood.Types(), plot.Types())
+	}, nn.RecurrentTypes(), regress.Types(), coupling.Types(), koopman.Types(), metric.Types(), system.Types(), flood.Types(), plot.Types())
 }
 
 // Backend names the instruction set that the built-in types compute with.

@@ -72,6 +72,17 @@ func Inputs(ports []plugins.Port, data *plugins.Dataset) (*plugins.Dataset, erro
 	return inputs, nil
 }
 
+// inputsOf is Inputs, but lets the states of a Koopman model have gaps, as they do in the times to be forecast.
+func inputsOf(model *plugins.Signature, data *plugins.Dataset) (*plugins.Dataset, error) {
+	if model.Koopman == nil {
+		return Inputs(model.Inputs, data)
+	}
+	if _, err := Inputs(model.Inputs[len(model.Outputs):], data); err != nil {
+		return nil, err
+	}
+	return Bind("data", model.Inputs, data)
+}
+
 // Situate gives data what a model of a domain reads from it: dates as values of t, and every member of a batch unless it picks some.
 func Situate(model *plugins.Signature, data *plugins.Dataset) (*plugins.Dataset, error) {
 	situated := plugins.NewDataset(slices.Clone(data.Variables)...)

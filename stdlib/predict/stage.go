@@ -88,7 +88,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if err != nil {
 		return nil, err
 	}
-	inputs, err := Inputs(model.Signature().Inputs, situated)
+	inputs, err := inputsOf(model.Signature(), situated)
 	if err != nil {
 		return nil, err
 	}

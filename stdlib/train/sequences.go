@@ -21,6 +21,7 @@ import (
 
 const (
 	defaultWindow, defaultWindows = 365, 32
+	koopmanWindow                 = 64
 	// A network sees each point about this many times by default, within the limits on its steps.
 	epochs, fewestSteps, mostSteps = 500, 1000, 30000
 	// A network of up to smallNetwork weights, on records that are used whole, is fitted as one without memory is.
@@ -43,6 +44,9 @@ func windowsFor(settings *dsl.Settings, model *plugins.Signature, l *sequence.La
 	wanted := cmp.Or(settings.Int("window"), defaultWindow)
 	if w.length > 2*wanted && model.Hidden != nil || settings.Has("window") && w.length > wanted {
 		w.count, w.warmup, w.length = defaultWindows, cmp.Or(l.Warmup, min(wanted, w.length-wanted)), wanted
+	}
+	if wanted = cmp.Or(settings.Int("window"), koopmanWindow); model.Koopman != nil && (l.Steps > 2*wanted || settings.Has("window") && l.Steps > wanted) {
+		w.count, w.warmup, w.length = 2*defaultWindows, 0, wanted // it starts from the data's own states, so it needs no warm-up
 	}
 	if settings.Has("batch") {
 		w.count = min(settings.Int("batch"), max(w.count, l.Lanes()*(l.Steps-w.warmup-w.length+1)))
@@ -261,7 +265,11 @@ func inSingle(settings *dsl.Settings, weights int) *dsl.Settings {
 // trainThroughTime gives a job its objective and, for a network, its defaults.
 func trainThroughTime(ctx context.Context, job *fit.Job, settings *dsl.Settings, model plugins.Differentiable, weights *fit.Weights, training, validation *examples) error {
 	isNetwork, isLarge := model.Signature().Hidden != nil, len(weights.Vector()) > smallNetwork
-	t, err := newThroughTime(ctx, inSingle(settings, len(weights.Vector())), model, weights, training, validation, job.Pool)
+	options := inSingle(settings, len(weights.Vector()))
+	if model.Signature().Koopman != nil { // its eigenvalues need more digits than Adam or float32 give
+		isNetwork, options = false, settings
+	}
+	t, err := newThroughTime(ctx, options, model, weights, training, validation, job.Pool)
 	if err != nil {
 		return err
 	}

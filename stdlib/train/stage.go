@@ -133,6 +133,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if len(model.Bounds) > 0 {
 		description.Values = append(description.Values, "parameters")
 	}
+	describeSpectrum(description, data)
 	errs := []error{periodErr, fit.CheckLayers(settings, model), checkValidation(request, model, all, slices.Concat(inputs, targets)), checkPenalties(settings, &fitted)}
 	errs = append(errs, checkShooting(settings, model), checkAugment(settings, model, inputs, targets), checkTasks(settings, model, data, targets), checkHeldOut(settings, model, &fitted))
 	if model.Stateful && period.Time(data) == nil {
@@ -235,6 +236,9 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	result.Values["validation_loss"], result.Values["count"] = outcome.Score, float64(training.count())
 	if err == nil && len(model.Signature().Bounds) > 0 {
 		result.Values["parameters"], err = estimates(ctx, model)
+	}
+	if spectral, ok := model.(plugins.Spectral); ok && err == nil {
+		err = addSpectrum(result, spectral)
 	}
 	if ownRule {
 		result.Summary = "fitted by its own rule"
