@@ -45,7 +45,7 @@ data "derive" "noise" {
 }
 
 data "derive" "measured" {
-  from      = [predict.truth, data.noise["x"], data.noise["y"], data.noise["z"]]
+  from      = [predict.truth, data.noise["x"].error_x, data.noise["y"].error_y, data.noise["z"].error_z]
   variables = { x = x + error_x, y = y + error_y, z = z + error_z }
 }
 

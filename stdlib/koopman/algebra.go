@@ -23,7 +23,8 @@ const negligible = 1e-6
 var errDecomposition = errors.New("the snapshots cannot be decomposed: check that they are finite and not all zero")
 
 // basisOf gives the leading right singular vectors as rows: rank of them, or if that is zero as many as hold signal.
-func basisOf(pool *compute.Pool, snapshots *mat.Dense, rank int, mayBeNoisy bool) (*mat.Dense, error) {
+func basisOf(pool *compute.Pool, p *pairs, rank int, delayed bool) (*mat.Dense, error) {
+	snapshots := p.before
 	rows, cols := snapshots.Dims()
 	if min(rows, cols) > maxSide {
 		if rank == 0 {
@@ -49,8 +50,11 @@ func basisOf(pool *compute.Pool, snapshots *mat.Dense, rank int, mayBeNoisy bool
 			count++
 		}
 	}
-	if rank == 0 && mayBeNoisy {
+	if rank == 0 {
 		rank = aboveNoise(values, float64(min(rows, cols))/float64(max(rows, cols)))
+		if rank > 0 && rows >= 2*cols && !delayed { // a delayed copy is predictable, noise and all
+			rank = max(rank, predictable(pool, p, dense.Rows(vectors, 0, count), values))
+		}
 	}
 	vectors = dense.Rows(vectors, 0, min(count, cmp.Or(rank, count)))
 	if cols > rows {
@@ -71,6 +75,20 @@ func aboveNoise(values []float64, aspect float64) int {
 	}
 	threshold := median * (((0.56*aspect-0.95)*aspect+1.82)*aspect + 1.43)
 	return slices.IndexFunc(values, func(value float64) bool { return value <= threshold })
+}
+
+// predictable counts the singular vectors up to the last that the step before predicts far better than it would noise.
+func predictable(pool *compute.Pool, p *pairs, vectors *mat.Dense, values []float64) (count int) {
+	after := dense.Mul(pool, vectors, p.after.T())
+	cross := dense.Mul(pool, after, dense.Mul(pool, p.before, vectors.T()))
+	size, steps := after.Dims()
+	for j := range size {
+		explained := floats.DivTo(make([]float64, size), cross.RawRowView(j), values[:size])
+		if floats.Dot(explained, explained) > (1+float64(size)/float64(steps))/2*floats.Dot(after.RawRowView(j), after.RawRowView(j)) {
+			count = j + 1
+		}
+	}
+	return count
 }
 
 // pseudoInverse ignores directions in which the matrix is zero to within rounding.

@@ -101,7 +101,7 @@ func (d *decomposition) basis(pool *compute.Pool, f *frame, p *pairs) (*mat.Dens
 	if isLocal(constraint) || d.Type == extended && !d.Settings.Has("rank") { // a dictionary's functions may be of any size
 		return identity(size, size), nil
 	}
-	return basisOf(pool, p.before, d.Settings.Int("rank"), d.Type == exact)
+	return basisOf(pool, p, d.Settings.Int("rank"), d.Settings.Int("delays") > 1)
 }
 
 func identity(rows, cols int) *mat.Dense {
