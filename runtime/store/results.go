@@ -103,8 +103,15 @@ func (s *Store) Put(manifest *Manifest, result *plugins.Result) error {
 	if result.File != nil {
 		writers[FileBlob] = writeBytes(result.File)
 	}
-	// Checksums catch what a power cut tears, so only work that is slow to redo waits for the disk.
-	durable := manifest.Seconds > 1
+	// Checksums catch what a power cut tears, so only work that is slower to redo than to flush waits for the disk.
+	const flushedPerSecond = 25e6 // values
+	flushing := 1.0
+	if result.Dataset != nil {
+		for _, v := range result.Dataset.Variables {
+			flushing += float64(v.Size()) / flushedPerSecond
+		}
+	}
+	durable := manifest.Seconds > flushing
 	manifest.Format, manifest.Blobs = Format, map[string]Blob{}
 	manifest.Summary, manifest.Values, manifest.Model = result.Summary, result.Values, result.Model
 	if manifest.ConfigApart && result.Model != nil {

@@ -21,7 +21,7 @@ func (s *sentinelSet) slot(value float64) *float64 {
 	return &s.slots[math.Float64bits(value)*s.multiplier>>54]
 }
 
-func (s *sentinelSet) has(value float64) bool { return *s.slot(value) == value && value != 0 }
+func (s *sentinelSet) has(value float64) bool { return *s.slot(value) == value }
 
 var sentinels = sync.OnceValue(func() *sentinelSet {
 	values := []float64{-99, -99.9, -99.99, -6999, -7777, -7999, -8888, -32767, -32768, 99.99, 1e20, 1e30, 9.96921e36, -math.MaxFloat32}
@@ -33,6 +33,8 @@ var sentinels = sync.OnceValue(func() *sentinelSet {
 	}
 	for multiplier := uint64(0x9e3779b97f4a7c15); ; multiplier *= 0x5851f42d4c957f2d {
 		set := &sentinelSet{multiplier: multiplier}
+		*set.slot(0) = math.NaN() // an empty slot would match zero
+		*set.slot(math.Copysign(0, -1)) = math.NaN()
 		for _, value := range values {
 			*set.slot(value) = value
 		}

@@ -64,6 +64,18 @@ func TestDates(t *testing.T) {
 	}
 }
 
+func TestMidnightAgreesWithTheCalendar(t *testing.T) {
+	for year := range 2500 {
+		for date := range 12 * 31 {
+			month, day := 1+date/31, 1+date%31
+			want := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+			if got, ok := Midnight(year, month, day); ok != (want.Day() == day) || got != float64(want.Unix()) {
+				t.Fatalf("%d-%d-%d is %v, %v", year, month, day, got, ok)
+			}
+		}
+	}
+}
+
 func FuzzCell(f *testing.F) {
 	for _, seed := range []string{"-12.5e3", "1,234.5", "9007199254740993.0", "2020-01-01T01:30:00.25+01:00", "5 Sept 99 1:00 PM", "202001010130"} {
 		f.Add([]byte(seed))

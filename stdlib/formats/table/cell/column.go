@@ -67,13 +67,16 @@ func (c *Column) Dates(values []float64, line int, offset float64) int {
 			day = [dayLength]byte(text[:])
 			midnight, isDay = isoDay(&day)
 		}
+		if !isDay {
+			break
+		}
 		end, value := dayLength, midnight
 		if text[end] != c.Delimiter {
 			if seconds, length := isoClock(text[end:]); length > 0 {
 				end, value = end+length, midnight+seconds-offset
 			}
 		}
-		if !isDay || text[end] != c.Delimiter && start+end != int(c.Ends[line]) {
+		if text[end] != c.Delimiter && start+end != int(c.Ends[line]) {
 			break
 		}
 		c.Starts[line], values[line] = int32(start+end+1), value

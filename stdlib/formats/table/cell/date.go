@@ -179,8 +179,15 @@ func Midnight(year, month, day int) (float64, bool) {
 	if year < 0 || year > 9999 || month < 1 || month > 12 || day < 1 || day > 31 {
 		return 0, false
 	}
-	t := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	return float64(t.Unix()), day <= 28 || t.Day() == day
+	length := [...]int{31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31}[month-1]
+	if month == 2 && year%4 == 0 && (year%100 != 0 || year%400 == 0) {
+		length++
+	}
+	// Years that start in March end with any leap day. They count from the year -400 here, so that none is negative.
+	const daysTo1970 = 865565
+	years, months := uint(year+400-(14-month)/12), uint(month+9)%12
+	days := int(365*years+years/4-years/100+years/400+(153*months+2)/5) + day - 1 - daysTo1970
+	return float64(days) * secondsPerDay, day <= length
 }
 
 // TimeOfDay is the seconds from midnight, if there is such a time. Loggers write the end of a day as 24:00.
