@@ -134,7 +134,7 @@ func TestScansAgreeAcrossBackendsAndThreads(t *testing.T) {
 	oracle := gradient(Options{Options: kernel.Options{Backend: kernel.Interpreter}}, 1)
 	for _, backend := range kernel.Available() {
 		for single, tolerance := range map[bool]float64{true: 1e-4, false: 1e-12} {
-			options := Options{kernel.Options{Backend: backend}, single}
+			options := Options{Options: kernel.Options{Backend: backend}, Single: single}
 			near(t, fmt.Sprint(options), gradient(options, 1), oracle, tolerance)
 			if !slices.Equal(gradient(options, 1), gradient(options, 3)) {
 				t.Errorf("%v: three threads give other bits than one", options)

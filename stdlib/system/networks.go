@@ -49,7 +49,8 @@ func withNetworks(settings *dsl.Settings, signatureOf func(name string, ref dsl.
 			others.Set(name, value)
 			continue
 		}
-		if model.Stateful || model.Derivatives == plugins.NoDerivatives || model.Layers == 0 || len(model.Inputs) == 0 || model.Ready && len(model.Outputs) == 0 {
+		if model.Stateful || model.Derivatives == plugins.NoDerivatives || model.Layers == 0 || len(model.Inputs) == 0 || model.Ready && len(model.Outputs) == 0 ||
+			model.Head != "" || model.Dropout || model.Context > 0 {
 			errs = append(errs, notANetwork(name))
 		}
 		for _, port := range model.Inputs {
@@ -67,7 +68,7 @@ func withNetworks(settings *dsl.Settings, signatureOf func(name string, ref dsl.
 }
 
 func notANetwork(name string) error {
-	return &dsl.Error{Setting: "parameters", Name: name, Message: name + ` must be a model "mlp" that names its inputs. A coupling takes other models`}
+	return &dsl.Error{Setting: "parameters", Name: name, Message: name + ` must be a model "mlp" that names its inputs, without a head or dropout. A coupling takes other models`}
 }
 
 // loadNetworks is withNetworks for a model that is about to run.

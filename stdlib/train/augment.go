@@ -22,6 +22,9 @@ func checkAugment(settings *dsl.Settings, model *plugins.Signature, inputs, targ
 	if changes != nil && model.Domain != nil {
 		return dsl.Errorf("augment", "a model of a domain has one solution there, so its data cannot be augmented")
 	}
+	if changes != nil && (settings.Has("tasks") || model.Fields != nil) {
+		return dsl.Errorf("augment", "augment changes single points or records, so it suits neither tasks nor a model of whole fields")
+	}
 	var errs []error
 	readable, all := plugins.PortNames(inputs), plugins.PortNames(slices.Concat(inputs, targets))
 	for _, change := range changes {
@@ -50,6 +53,9 @@ func augment(settings *dsl.Settings, training, validation *examples) (_, _ *exam
 		return nil, nil, dsl.Errorf("augment", "the coupling's fitted parts run once on the data as it is, so that cannot be augmented")
 	}
 	copied, err := training.copied(changes)
+	if err == nil && training.whole != nil {
+		copied.whole, err = training.whole.copied(changes)
+	}
 	if err != nil || validation == training {
 		return copied, copied, err
 	}

@@ -96,21 +96,28 @@ func layoutOf(e *examples) (*sequence.Layout, error) {
 	return sequence.NewLayout(data)
 }
 
+// termsThroughTime is terms for sequences. It also gives the tensors that are trained.
+func (e *examples) termsThroughTime(g *graph.Graph, model plugins.Differentiable, weights *fit.Weights, l *sequence.Layout) (terms, trained []sym.Expr, err error) {
+	tensors, trained := weights.Declare(g)
+	frozen, err := l.Frozen(g, weights.Frozen())
+	if err != nil {
+		return nil, nil, err
+	}
+	maps.Copy(tensors, frozen)
+	terms, err = e.terms(g, model, tensors, func(name string) sym.Expr { return l.Input(g, name) })
+	return terms, trained, err
+}
+
 func scanOf(settings *dsl.Settings, model plugins.Differentiable, weights *fit.Weights, e *examples, l *sequence.Layout, spec compute.ScanSpec, trains bool) (compute.Scan, error) {
 	g := graph.New()
 	if trains && model.Signature().Dropout {
 		g.Input(sequence.Noise)
 	}
-	tensors, trained := weights.Declare(g)
-	frozen, err := l.Frozen(g, weights.Frozen())
+	sums, trained, err := e.termsThroughTime(g, model, weights, l)
 	if err != nil {
 		return nil, err
 	}
-	maps.Copy(tensors, frozen)
-	if spec.Sums, err = e.terms(g, model, tensors, func(name string) sym.Expr { return l.Input(g, name) }); err != nil {
-		return nil, err
-	}
-	if trains {
+	if spec.Sums = sums; trains {
 		spec.Trained = trained
 	}
 	scan, err := compute.CompileScan(g, spec, fit.Options(settings))

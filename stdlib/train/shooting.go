@@ -3,7 +3,6 @@ package train
 import (
 	"cmp"
 	"context"
-	"maps"
 	"math"
 	"slices"
 
@@ -109,13 +108,8 @@ func (s *shooting) compile(settings *dsl.Settings, model plugins.Differentiable,
 		return nil, err
 	}
 	g, run, spec := graph.New(), &restarting{Differentiable: model}, compute.ScanSpec{Lanes: s.slots()}
-	tensors, trained := weights.Declare(g)
-	frozen, err := l.Frozen(g, weights.Frozen())
+	sums, trained, err := e.termsThroughTime(g, run, weights, l)
 	if err != nil {
-		return nil, err
-	}
-	maps.Copy(tensors, frozen)
-	if spec.Sums, err = e.terms(g, run, tensors, func(name string) sym.Expr { return l.Input(g, name) }); err != nil {
 		return nil, err
 	}
 	gaps := sym.Zero
@@ -127,7 +121,7 @@ func (s *shooting) compile(settings *dsl.Settings, model plugins.Differentiable,
 			spec.Outputs = run.ends
 		}
 	}
-	spec.Sums = append(spec.Sums, gaps)
+	spec.Sums = append(sums, gaps)
 	scan, err := compute.CompileScan(g, spec, fit.Options(settings))
 	if err != nil {
 		return nil, err
