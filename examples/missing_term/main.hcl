@@ -53,7 +53,7 @@ data "derive" "measured" {
 data "sample" "record" {
   from = data.measured
   over = ["t"]
-  size = 200
+  size = 400
   seed = var.seed
 }
 
