@@ -21,6 +21,8 @@ type ModelType interface {
 type Port struct {
 	Name  string `json:"name"`
 	Units string `json:"units,omitempty"`
+	// Initial marks an input that is read only at its first time, and may have gaps after that.
+	Initial bool `json:"initial,omitempty"`
 }
 
 // PortNames lists the ports' names.
@@ -92,6 +94,10 @@ type Signature struct {
 	Fields *Fields `json:"fields,omitempty"`
 	// Koopman is set for a model that starts from the data's own states, and has a spectrum.
 	Koopman *Koopman `json:"koopman,omitempty"`
+	// Operator names the architecture of a model that an operator stage fits.
+	Operator string `json:"operator,omitempty"`
+	// Links names the variables that a Connected model reads besides its inputs.
+	Links []string `json:"links,omitempty"`
 	// Variances says that the model is Uncertain.
 	Variances bool `json:"variances,omitempty"`
 	// Head names the distribution that a network gives, if it is fitted by that distribution's own loss.
@@ -173,6 +179,13 @@ type Uncertain interface {
 	Model
 	// Variances is Predict for the variance of each output that has one.
 	Variances(ctx context.Context, inputs *Dataset) (*Dataset, error)
+}
+
+// Connected is a model of points that are joined, as on a mesh.
+type Connected interface {
+	Model
+	// Connect shows it, before it predicts, the data that holds its Links.
+	Connect(data *Dataset)
 }
 
 // Parametric is a model whose parameters can be read and set: a network's weights, or the bounded numbers that a search tries.

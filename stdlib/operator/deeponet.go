@@ -1,232 +1,145 @@
 package operator
 
 import (
-	"errors"
 	"math"
+	"slices"
 
+	"gonum.org/v1/gonum/mat"
+
+	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/stdlib/compute"
-	"github.com/thalweg/thalweg/stdlib/compute/kernel"
+	"github.com/thalweg/thalweg/stdlib/internal/dense"
+	"github.com/thalweg/thalweg/stdlib/internal/seeded"
+	"github.com/thalweg/thalweg/stdlib/operator/field"
 )
 
-// The trunk's points are cut into tiles for the threads: at most mostTiles, of at least leastTile points.
-const leastTile, mostTiles = 256, 64
-
-// deepLayout says where each weight of a DeepONet lies: the branch's, the trunk's, then a bias for each output.
-type deepLayout struct {
-	branch, trunk        []dense
-	sensors, bias, total int
-}
-
-func (c *config) deepLayout() deepLayout {
-	var all arena
-	w := deepLayout{sensors: 1}
-	for _, a := range c.Axes {
-		w.sensors *= a.Points
-	}
-	stack := func(inputs, outputs int) (layers []dense) {
-		for i := range c.Depth {
-			cols := c.Width
-			if i == c.Depth-1 {
-				cols = outputs
+func (n *network) deepONet(inputs []sym.Expr) (outputs []sym.Expr) {
+	sensed := n.regrid(n.data.lines, n.firstLines(), inputs...)
+	var coefficients []sym.Expr
+	if n.Separate {
+		// Each factor starts near one, so that their product does not vanish.
+		coefficients = slices.Repeat([]sym.Expr{sym.One}, len(n.Outputs))
+		for _, input := range sensed {
+			for o, factor := range n.branch(input) {
+				coefficients[o] = sym.Mul(coefficients[o], sym.Add(sym.One, factor))
 			}
-			layers, inputs = append(layers, dense{inputs, cols, all.take(inputs * cols), all.take(cols)}), cols
 		}
-		return layers
-	}
-	w.branch, w.trunk = stack(len(c.Inputs)*w.sensors, len(c.Outputs)*c.Width), stack(c.positionCount(), c.Width)
-	w.bias = all.take(len(c.Outputs))
-	w.total = int(all)
-	return w
-}
-
-// perceptron is a fully connected network on some rows: the branch on the slots, or the trunk on a tile of points.
-type perceptron struct {
-	// input and output are rows by channels, and so is the sensitivity to the output.
-	input, output, sensitivity kernel.Ref
-	forward, backward          []kernel.Step
-}
-
-// newPerceptron takes its memory from an arena whose first element is one. Its gradient starts at its own first weight.
-func newPerceptron(layers []dense, rows int, last func(sym.Expr) sym.Expr, output kernel.Ref, memory *arena) perceptron {
-	matrix := func(cols int) kernel.Ref {
-		return kernel.Ref{Offset: memory.take(kernel.Padded(rows * cols)), RowStride: cols}
-	}
-	p := perceptron{input: matrix(layers[0].rows), output: output}
-	v, input := sym.Vars("product", "bias", "sensitivity", "slope"), p.input
-	for i, d := range layers {
-		// work has the product, and later the sensitivities.
-		work, slope, value, f := matrix(d.cols), matrix(d.cols), output, last
-		if i < len(layers)-1 {
-			value, f = matrix(d.cols), gelu
+		for o := range coefficients {
+			coefficients[o] = sym.Sub(coefficients[o], sym.One)
 		}
-		p.forward = append(p.forward, kernel.Product{M: rows, N: d.cols, K: d.rows, A: input, AColStride: 1, B: d.in(inWeights), C: work},
-			kernel.Map{Rows: rows, Cols: d.cols, Loads: map[sym.Expr]kernel.Ref{v[0]: work, v[1]: {Base: inWeights, Offset: d.bias}}, Stores: activate(f, sym.Add(v[0], v[1]), value, slope)})
-		own := dense{d.rows, d.cols, d.matrix - layers[0].matrix, d.bias - layers[0].matrix}
-		back := []kernel.Step{
-			kernel.Map{Rows: rows, Cols: d.cols, Loads: map[sym.Expr]kernel.Ref{v[2]: work, v[3]: slope}, Stores: []kernel.Store{{Value: sym.Mul(v[2], v[3]), To: work}}},
-			kernel.Product{M: d.rows, N: d.cols, K: rows, A: kernel.Ref{Offset: input.Offset, RowStride: 1}, AColStride: d.rows, B: work, C: own.in(inGradient)},
-			kernel.Product{M: 1, N: d.cols, K: rows, B: work, C: kernel.Ref{Base: inGradient, Offset: own.bias}}}
-		if i > 0 {
-			back = append(back, kernel.Product{M: rows, N: d.rows, K: d.cols, A: work, AColStride: 1, B: kernel.Ref{Base: inTransposes, Offset: d.matrix, RowStride: d.rows}, C: p.sensitivity})
-		}
-		p.backward, p.sensitivity, input = append(back, p.backward...), work, value
+	} else {
+		coefficients = n.branch(sensed...)
 	}
-	return p
+	if n.POD {
+		for o, c := range coefficients {
+			modes := once(n, func() []sym.Expr { return n.modesOf(o) }, "modes", o)
+			outputs = append(outputs, sym.Add(n.Sum(field.Project(c, modes[0])), modes[1]))
+		}
+		return outputs
+	}
+	// The column of ones among the positions spreads the first layer's kinks over the domain.
+	trunk := gelu(n.Sum(n.pointwise(n.Width, 1.5, n.places(n.data.lines))...))
+	for range n.Depth - 1 {
+		trunk = gelu(n.dense(n.Width, 1, trunk))
+	}
+	for _, c := range coefficients {
+		outputs = append(outputs, sym.Add(n.Sum(field.Project(sym.Scale(1/math.Sqrt(float64(n.Width)), c), trunk)), n.Weights(1, 1, 0)))
+	}
+	return outputs
 }
 
-// tower is a compiled perceptron, with its part of the gradient, which starts at the weight first.
-type tower[T kernel.Float] struct {
-	forward, backward *kernel.Kernel[T]
-	gradient          []T
-	first             int
+// branch gives a row of coefficients for each output, from some inputs at the sensors.
+func (n *network) branch(sensed ...sym.Expr) (coefficients []sym.Expr) {
+	var rows []sym.Expr
+	for _, column := range sensed {
+		rows = append(rows, n.Reshape(column, pointsOn(n.firstLines())))
+	}
+	layer := func(rows ...sym.Expr) sym.Expr {
+		_, cols := n.Shape(rows[0])
+		// Many sensors are scaled down rather than their weights, so that a step of Adam moves the layer alike however many there are.
+		fanIn := float64(min(len(rows)*cols, n.Width))
+		var terms []field.Term
+		for _, row := range rows {
+			terms = append(terms, field.Mix(row, n.Weights(cols, n.Width, 1/math.Sqrt(fanIn))))
+		}
+		return sym.Add(sym.Scale(math.Sqrt(fanIn/float64(len(rows)*cols)), n.Sum(terms...)), n.Weights(1, n.Width, 0))
+	}
+	for range n.Depth - 1 {
+		rows = []sym.Expr{gelu(layer(rows...))}
+	}
+	for range n.Outputs {
+		coefficients = append(coefficients, layer(rows...))
+	}
+	return coefficients
 }
 
-// tap is a point's share in the value at a sensor.
-type tap struct {
-	sensor, point int
-	weight        float64
+// modesOf gives an output's modes, and its mean, on the data's grid.
+func (n *network) modesOf(output int) []sym.Expr {
+	points := pointsOn(n.firstLines())
+	own := n.basis[output*points*(n.Width+1):]
+	return n.regrid(n.firstLines(), n.data.lines, n.Constant(n.Width, own[:points*n.Width]), n.Constant(1, own[points*n.Width:][:points]))
 }
 
-// tapsOf interpolates linearly from the data's points to the sensors, which are the points of the first fit.
-func tapsOf(axes []axis, lines []line) []tap {
-	taps := []tap{{weight: 1}}
-	for i, a := range axes {
-		var next []tap
-		l := lines[i]
-		for _, t := range taps {
-			for sensor := range a.Points {
-				at := (float64(sensor)/float64(a.Points) - l.first) / l.step
-				if nearest := math.Round(at); math.Abs(at-nearest) < 1e-9 {
-					at = nearest
+// decompose finds the basis: for each output, the leading modes of what the network must give, each as large as it
+// typically is, and then the mean. A gap counts as the mean.
+func (m *model) decompose(t task, pool *compute.Pool) (basis []float64, err error) {
+	data, first := t.data, firstStep(m.Inputs)
+	var frames []int
+	for _, sample := range t.training {
+		for time := first; time < data.times; time++ {
+			frames = append(frames, sample*data.times+time)
+		}
+	}
+	for o, target := range data.targets {
+		if target == nil {
+			return nil, dsl.Errorf("data", "the modes of a POD basis come from samples of %s, which the data lacks", m.Outputs[o].Name)
+		}
+		fields, mean := mat.NewDense(len(frames), data.points, nil), make([]float64, data.points)
+		for point := range mean {
+			at, count := data.rising(point), 0.0
+			for row, frame := range frames {
+				value := (data.field(target, frame)[at] - m.OutputScales[o].Mean) / m.OutputScales[o].Deviation
+				if first > 0 {
+					value = (data.field(target, frame)[at] - data.field(target, frame-1)[at]) / m.OutputScales[o].Deviation / m.Changes[o]
 				}
-				below := math.Floor(at)
-				if !a.Periodic {
-					below = min(max(below, 0), float64(l.count-2))
-				}
-				for side, share := range []float64{below + 1 - at, at - below} {
-					if point := ((int(below)+side)%l.count + l.count) % l.count; share != 0 {
-						next = append(next, tap{t.sensor*a.Points + sensor, t.point*l.count + point, t.weight * share})
-					}
+				if fields.Set(row, point, value); !math.IsNaN(value) {
+					count++
+					mean[point] += (value - mean[point]) / count
 				}
 			}
 		}
-		taps = next
-	}
-	return taps
-}
-
-// deepONet runs a DeepONet on a chunk of samples.
-type deepONet[T kernel.Float] struct {
-	deepLayout
-	config *config
-	data   *samples
-	pool   *compute.Pool
-	slots  int
-	taps   []tap
-	// towers are the branch, then the tiles of the trunk. join multiplies their results.
-	towers                      []tower[T]
-	join                        *kernel.Kernel[T]
-	memory, weights, transposes []T
-	sensed, outputs, seeds      int
-}
-
-func newDeepONet[T kernel.Float](c *config, data *samples, batch int, pool *compute.Pool) (*deepONet[T], error) {
-	n := &deepONet[T]{deepLayout: c.deepLayout(), config: c, data: data, pool: pool, taps: tapsOf(c.Axes, data.lines)}
-	n.slots = max(1, min(batch, data.count, valuesAtOnce/(2*len(c.Outputs)*data.points+n.branch[0].rows)))
-	var errs []error
-	compile := func(steps ...kernel.Step) *kernel.Kernel[T] {
-		k, err := kernel.Compile[T](kernel.Options{FlushSubnormals: true}, steps...)
-		errs = append(errs, err)
-		return k
-	}
-	memory, fields, width, points := arena(kernel.Pad), n.slots*len(c.Outputs), c.Width, data.points
-	coefficients, basis := kernel.Ref{Offset: memory.take(fields * width), RowStride: width}, kernel.Ref{Offset: memory.take(points * width), RowStride: width}
-	n.seeds, n.outputs = memory.take(kernel.Padded(fields*points)), memory.take(kernel.Padded(fields*points)+overhang)
-	add := func(p perceptron, layers []dense, seed kernel.Product) {
-		seed.C = kernel.Ref{Offset: p.sensitivity.Offset, RowStride: width}
-		first, last := layers[0].matrix, layers[len(layers)-1]
-		n.towers = append(n.towers, tower[T]{compile(p.forward...), compile(append([]kernel.Step{seed}, p.backward...)...), kernel.Aligned[T](last.bias + last.cols - first), first})
-	}
-	// The coefficients are scaled so that their sum over the basis starts small.
-	branch := newPerceptron(n.branch, n.slots, func(z sym.Expr) sym.Expr { return sym.Scale(1/math.Sqrt(float64(width)), z) },
-		kernel.Ref{Offset: coefficients.Offset, RowStride: len(c.Outputs) * width}, &memory)
-	add(branch, n.branch, kernel.Product{M: fields, N: width, K: points, A: kernel.Ref{Offset: n.seeds, RowStride: points}, AColStride: 1, B: basis})
-	n.sensed = branch.input.Offset
-	var inputs []int
-	tile := max(leastTile, (points+mostTiles-1)/mostTiles)
-	for first := 0; first < points; first += tile {
-		rows := min(tile, points-first)
-		trunk := newPerceptron(n.trunk, rows, gelu, kernel.Ref{Offset: basis.Offset + first*width, RowStride: width}, &memory)
-		add(trunk, n.trunk, kernel.Product{M: rows, N: width, K: fields, A: kernel.Ref{Offset: n.seeds + first, RowStride: 1}, AColStride: points, B: coefficients})
-		inputs = append(inputs, trunk.input.Offset)
-	}
-	if err := checkValues(points, memory); err != nil {
-		return nil, err
-	}
-	n.join = compile(kernel.Outer{M: fields, N: points, K: width, A: []kernel.Ref{coefficients}, B: []kernel.Ref{basis}, C: kernel.Ref{Offset: n.outputs, RowStride: points}})
-	n.memory, n.weights, n.transposes = kernel.Aligned[T](int(memory)), kernel.Aligned[T](n.total), kernel.Aligned[T](n.total)
-	n.memory[0] = 1
-	for i, feature := range c.positions(data) {
-		for point, value := range feature {
-			n.memory[inputs[point/tile]+point%tile*n.trunk[0].rows+i] = T(value)
+		fields.Apply(func(_, point int, value float64) float64 {
+			if math.IsNaN(value) {
+				return 0
+			}
+			return value - mean[point]
+		}, fields)
+		sizes, vectors, err := dense.LeadingSVD(pool, fields, m.Width, seeded.New(t.seed, "modes"))
+		if err != nil {
+			return nil, err
 		}
-	}
-	return n, errors.Join(errs...)
-}
-
-func (n *deepONet[T]) field(offset, slot, index int) []T {
-	return n.memory[offset+(slot*len(n.config.Outputs)+index)*n.data.points:][:n.data.points]
-}
-
-func (n *deepONet[T]) capacity() int              { return n.slots }
-func (n *deepONet[T]) output(slot, index int) []T { return n.field(n.outputs, slot, index) }
-func (n *deepONet[T]) seed(slot, index int) []T   { return n.field(n.seeds, slot, index) }
-
-func (n *deepONet[T]) setWeights(weights []float64) {
-	transpose(n.transposes, convert(n.weights, weights), n.branch[1:])
-	transpose(n.transposes, n.weights, n.trunk[1:])
-}
-
-func (n *deepONet[T]) run(k *kernel.Kernel[T], gradient []T) {
-	k.Run(n.memory, nil, nil, n.weights, n.transposes, gradient)
-}
-
-func (n *deepONet[T]) forward(chunk []int, done func(slot int)) {
-	inputs := n.branch[0].rows
-	shrink := math.Sqrt(min(1, float64(n.config.Width)/float64(inputs)))
-	n.pool.Do(len(chunk), func(_, slot int) {
-		for i, scale := range n.config.InputScales {
-			sensors, values := n.memory[n.sensed+slot*inputs+i*n.sensors:][:n.sensors], n.data.field(n.data.inputs[i], chunk[slot])
-			clear(sensors)
-			factor := shrink / scale.Deviation
-			for _, t := range n.taps {
-				sensors[t.sensor] += T(t.weight * factor * (values[t.point] - scale.Mean))
+		modes := make([]float64, data.points*m.Width)
+		for k, size := range sizes {
+			for point, value := range vectors.RawRowView(k) {
+				modes[point*m.Width+k] = value * size / math.Sqrt(float64(len(frames)))
 			}
 		}
-		for o, bias := range n.weights[n.bias:] {
-			fill(n.output(slot, o), bias)
-		}
-	})
-	n.pool.Do(len(n.towers), func(_, i int) { n.run(n.towers[i].forward, nil) })
-	n.run(n.join, nil)
-	n.pool.Do(len(chunk), func(_, slot int) { done(slot) })
+		basis = slices.Concat(basis, modes, mean)
+	}
+	return basis, nil
 }
 
-func (n *deepONet[T]) backward(count int, gradient []float64, first bool) {
-	if first {
-		clear(gradient)
-	}
-	for slot := range n.slots {
-		for o := range n.config.Outputs {
-			if slot >= count { // idle slots must add nothing
-				clear(n.seed(slot, o))
-			}
-			gradient[n.bias+o] += total(n.seed(slot, o))
+// rising is the point of the data that lies where a point of a grid with rising coordinates does.
+func (s *samples) rising(point int) (at int) {
+	stride := s.points
+	for _, l := range s.lines {
+		stride /= l.count
+		index := point / stride % l.count
+		if l.step < 0 {
+			index = l.count - 1 - index
 		}
+		at += index * stride
 	}
-	n.pool.Do(len(n.towers), func(_, i int) { n.run(n.towers[i].backward, n.towers[i].gradient) })
-	for _, t := range n.towers {
-		accumulate(gradient[t.first:][:len(t.gradient)], t.gradient)
-	}
+	return at
 }

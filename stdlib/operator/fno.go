@@ -1,201 +1,124 @@
 package operator
 
 import (
-	"errors"
+	"math"
+	"slices"
 
-	"github.com/thalweg/thalweg/dsl"
-	"github.com/thalweg/thalweg/stdlib/compute"
-	"github.com/thalweg/thalweg/stdlib/compute/kernel"
+	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/stdlib/operator/field"
 )
 
-// Counts of hidden values: what the samples that run together should stay within, and the most for one sample.
-const (
-	valuesAtOnce    = 1 << 27
-	maxSampleValues = 1 << 30
-)
+// spectralSpread is the deviation of a mode's first weights, times the root of the width.
+const spectralSpread = 0.2
 
-// fno runs an FNO on a chunk of samples. Threads take turns at sharing out the samples and the modes,
-// so that each sum is taken in one order, and a mode's weights are read once for the whole chunk.
-type fno[T kernel.Float] struct {
-	*plan
-	config *config
-	data   *samples
-	pool   *compute.Pool
-
-	forwards, backwards, mixes, unmixes []*kernel.Kernel[T]
-
-	slots                                                       []slot[T]
-	spectra, weights, transposes, spectral, transforming, gains []T
-	scratches                                                   [compute.MaxThreads][]T
-	// source is the vector of weights, and stale says that spectral has yet to be copied from it.
-	source []float64
-	stale  bool
+// modesAlong is how many wavenumbers, or wavelets, are kept along one of a number of axes.
+func (c *config) modesAlong(a axis, index, axes int) int {
+	modes, resolved := min(max(a.Points/3, 2), [mostAxes]int{16, 12, 6}[axes-1]), int(math.Ceil(float64(a.Points)*a.period()/2))
+	if c.Architecture == Wavelet {
+		modes, resolved = min(max(2*a.Points/3, 2), [mostAxes]int{32, 16, 8}[axes-1]), max(a.Points, 1)
+	}
+	if len(c.Modes) > 0 {
+		modes = c.Modes[index%len(c.Modes)]
+	}
+	if modes = min(modes, resolved); c.Architecture == Wavelet {
+		return 1 << int(math.Log2(float64(modes)))
+	}
+	return modes
 }
 
-// slot is the memory of one sample of a chunk.
-type slot[T kernel.Float] struct{ sample, gradient []T }
-
-func convert[To, From kernel.Float](to []To, from []From) []To {
-	to = to[:len(from)]
-	for i, value := range from {
-		to[i] = To(value)
-	}
-	return to
+// axisBasis is the functions that are kept along an axis.
+type axisBasis struct {
+	// table has a column for each point, and parts rows for each function. The columns of complex points are interleaved.
+	table       []float64
+	parts, cols int
+	// frequencies say how fast each function varies, the fastest by about four.
+	frequencies []float64
 }
 
-func accumulate[T kernel.Float](to []float64, from []T) {
-	for i, value := range from[:len(to)] {
-		to[i] += float64(value)
-	}
+// transform is a truncated change of basis, as a matrix for each axis.
+type transform struct {
+	analyses, syntheses []sym.Expr
+	// blocks counts the points of the axes before each.
+	blocks []int
+	// gains has a row for each part of each mode.
+	gains sym.Expr
+	modes int
 }
 
-func newFNO[T kernel.Float](c *config, data *samples, batch int, pool *compute.Pool) (*fno[T], error) {
-	p := newPlan(c, data)
-	if err := checkValues(p.points, p.sampleSize); err != nil {
-		return nil, err
-	}
-	p.slotCount = max(1, min(batch, data.count, valuesAtOnce/(int(p.sampleSize)+p.spectraSize())))
-	n := &fno[T]{plan: p, config: c, data: data, pool: pool, spectra: kernel.Aligned[T](p.slotCount*p.spectraSize() + overhang),
-		weights: kernel.Aligned[T](p.pointwise), transposes: kernel.Aligned[T](p.pointwise), spectral: kernel.Aligned[T](p.total - p.pointwise),
-		transforming: convert(make([]T, len(p.tables)), p.tables), gains: convert(make([]T, p.modes), c.gains(data.lines))}
-	positions := c.positions(data)
-	for range p.slotCount {
-		s := slot[T]{kernel.Aligned[T](int(p.sampleSize)), kernel.Aligned[T](p.pointwise)}
-		for i, feature := range positions {
-			convert(n.channel(s, p.features, len(c.Inputs)+i), feature)
+// transformOf joins the bases of the axes. Its gains are a cell's volume, which makes the transform an integral, and fall
+// with the square of the frequency, so that training finds smooth kernels first and overfits less.
+func (n *network) transformOf(basisOf func(axis int, l line) axisBasis) (t transform) {
+	squares, volume, blocks, parts := []float64{0}, 2.0, 1, 1
+	for i, l := range n.data.lines {
+		b := basisOf(i, l)
+		rows := len(b.table) / b.cols
+		weighed, turned := make([]float64, len(b.table)), make([]float64, len(b.table))
+		for at, value := range b.table {
+			weighed[at], turned[at%b.cols*rows+at/b.cols] = value*n.Axes[i].cell(l, at%b.cols*l.count/b.cols), value
 		}
-		fill(n.channel(s, p.features, p.lift.rows-1), 1)
-		n.slots = append(n.slots, s)
-	}
-	var errs []error
-	compile := func(count int, steps func(layer int) []kernel.Step) (kernels []*kernel.Kernel[T]) {
-		for layer := range count {
-			k, err := kernel.Compile[T](kernel.Options{FlushSubnormals: true}, steps(layer)...)
-			kernels, errs = append(kernels, k), append(errs, err)
-		}
-		return kernels
-	}
-	n.forwards, n.mixes = compile(p.depth+1, p.forwardSteps), compile(p.depth, p.mixSteps)
-	if data.targets != nil {
-		n.backwards, n.unmixes = compile(p.depth+1, p.backwardSteps), compile(p.depth, p.unmixSteps)
-	}
-	return n, errors.Join(errs...)
-}
-
-func transpose[T kernel.Float](to, weights []T, layers []dense) {
-	for _, d := range layers {
-		for row := range d.rows {
-			for col, value := range weights[d.matrix+row*d.cols:][:d.cols] {
-				to[d.matrix+col*d.rows+row] = value
+		t.analyses, t.syntheses, t.blocks = append(t.analyses, n.Constant(b.cols, weighed)), append(t.syntheses, n.Constant(rows, turned)), append(t.blocks, blocks)
+		var next []float64
+		for _, square := range squares {
+			for _, frequency := range b.frequencies {
+				next = append(next, square+frequency*frequency)
 			}
 		}
+		squares, volume, blocks, parts = next, volume*math.Abs(l.step), blocks*l.count, b.parts
 	}
-}
-
-func total[T kernel.Float](values []T) (sum float64) {
-	for _, value := range values {
-		sum += float64(value)
+	for i, square := range squares {
+		squares[i] = volume / (1 + square)
 	}
-	return sum
+	t.gains, t.modes = n.Constant(1, slices.Repeat(squares, parts)), len(squares)
+	return t
 }
 
-func checkValues(points int, values arena) error {
-	if values > maxSampleValues {
-		return dsl.Errorf("data", "a grid of %d points needs %d hidden values, above the limit of %d", points, values, maxSampleValues)
-	}
-	return nil
-}
-
-func fill[T kernel.Float](values []T, value T) {
-	for i := range values {
-		values[i] = value
-	}
-}
-
-func (n *fno[T]) channel(s slot[T], offset, index int) []T {
-	return s.sample[offset+index*n.points:][:n.points]
-}
-
-func (n *fno[T]) capacity() int              { return n.slotCount }
-func (n *fno[T]) output(slot, index int) []T { return n.channel(n.slots[slot], n.outputs, index) }
-func (n *fno[T]) seed(slot, index int) []T   { return n.channel(n.slots[slot], n.seeds, index) }
-
-func (n *fno[T]) setWeights(weights []float64) {
-	n.source, n.stale = weights, true
-	transpose(n.transposes, convert(n.weights, weights[:n.pointwise]), n.layers)
-}
-
-func (n *fno[T]) scratch(thread int) []T {
-	if n.scratches[thread] == nil {
-		n.scratches[thread] = kernel.Aligned[T](int(n.scratchSize))
-	}
-	return n.scratches[thread]
-}
-
-func (n *fno[T]) onSample(k *kernel.Kernel[T], thread, slot int) {
-	k.Run(n.slots[slot].sample, n.spectra[slot*n.spectraSize():], n.scratch(thread), n.weights, n.transposes, n.slots[slot].gradient, n.transforming)
-}
-
-func (n *fno[T]) onMode(k *kernel.Kernel[T], thread, layer, mode int, refresh bool) (matrix []T) {
-	matrix = n.spectral[(layer*n.modes+mode)*n.perMode:][:n.perMode]
-	if refresh {
-		convert(matrix, n.mode(n.source, layer, mode))
-	}
-	k.Run(matrix, n.spectra[mode*2*n.width:], n.scratch(thread), n.gains[mode:])
-	return matrix
-}
-
-// load starts a slot on a sample.
-func (n *fno[T]) load(slot, sample int) {
-	for i, scale := range n.config.InputScales {
-		feature, factor := n.channel(n.slots[slot], n.features, i), 1/scale.Deviation
-		for p, value := range n.data.field(n.data.inputs[i], sample) {
-			feature[p] = T((value - scale.Mean) * factor)
+// integralOperator is layers that each add a pointwise map to a mixing of the channels of each mode. The last axis is
+// transformed first and restored last, so that each line of the grid goes through a layer while it is in cache.
+func (n *network) integralOperator(inputs []sym.Expr, t transform, mix func(modes sym.Expr, weights func() sym.Expr) sym.Expr) []sym.Expr {
+	h, last := n.lift(n.data.lines, inputs), len(t.blocks)-1
+	for range n.Depth {
+		modes := h
+		for i, matrix := range slices.Backward(t.analyses) {
+			modes = n.Sum(field.Along(matrix, modes, t.blocks[i]))
 		}
-	}
-	for o := range n.last.rows {
-		fill(n.output(slot, o), n.weights[n.last.bias+o])
-	}
-}
-
-func (n *fno[T]) forward(chunk []int, done func(slot int)) {
-	for layer, k := range n.forwards {
-		n.pool.Do(len(chunk), func(thread, slot int) {
-			if layer == 0 {
-				n.load(slot, chunk[slot])
-			}
-			if n.onSample(k, thread, slot); layer == n.depth {
-				done(slot)
-			}
+		modes = mix(sym.Mul(t.gains, modes), func() sym.Expr {
+			return n.Weights(t.modes*n.Width, n.Width, spectralSpread/math.Sqrt(float64(n.Width)))
 		})
-		if layer < n.depth {
-			n.pool.Do(n.modes, func(thread, mode int) { n.onMode(n.mixes[layer], thread, layer, mode, n.stale) })
+		for i, matrix := range t.syntheses[:last] {
+			modes = n.Sum(field.Along(matrix, modes, t.blocks[i]))
 		}
+		h = gelu(n.biased(append(n.pointwise(n.Width, pointwiseSpread, h), field.Along(t.syntheses[last], modes, t.blocks[last]))...))
 	}
-	n.stale = false
+	return n.project(h)
 }
 
-func (n *fno[T]) backward(count int, gradient []float64, first bool) {
-	clear(n.spectra[count*n.spectraSize():]) // idle slots must add nothing
-	for layer := n.depth; layer >= 0; layer-- {
-		if layer < n.depth {
-			n.pool.Do(n.modes, func(thread, mode int) {
-				if part := n.onMode(n.unmixes[layer], thread, layer, mode, false); first {
-					convert(n.mode(gradient, layer, mode), part)
-				} else {
-					accumulate(n.mode(gradient, layer, mode), part)
-				}
-			})
+func (n *network) fourierOperator(inputs []sym.Expr) []sym.Expr {
+	timesI := n.Constant(2, []float64{0, -1, 1, 0})
+	return n.integralOperator(inputs, once(n, func() transform { return n.transformOf(n.fourier) }, "transform"), func(modes sym.Expr, weights func() sym.Expr) sym.Expr {
+		return n.Sum(field.Mix(modes, weights()), field.Mix(n.Sum(field.Along(timesI, modes, 1)), weights()))
+	})
+}
+
+// fourier has the real parts of the waves along an axis, then the imaginary ones. A real field's spectrum is symmetric, so the
+// last axis, whose points are real, needs no negative wavenumbers. Waves too short for the points get zeros.
+func (c *config) fourier(axis int, l line) axisBasis {
+	a, lowest, parts := c.Axes[axis], 1-c.Axes[axis].Modes, 2
+	if axis == len(c.Axes)-1 {
+		lowest, parts = 0, 1
+	}
+	kept, cols := a.Modes-lowest, l.count*parts
+	b := axisBasis{table: make([]float64, 2*kept*cols), parts: 2, cols: cols}
+	for row := range kept {
+		k := float64(lowest + row)
+		if b.frequencies = append(b.frequencies, k/max(1, float64(a.Modes-1)/4)); math.Abs(k/a.period()*l.step) >= 0.5 {
+			continue
 		}
-		n.pool.Do(count, func(thread, slot int) { n.onSample(n.backwards[layer], thread, slot) })
-	}
-	if n.stale = true; first {
-		clear(gradient[:n.pointwise])
-	}
-	for slot, s := range n.slots[:count] {
-		accumulate(gradient[:n.last.bias], s.gradient)
-		for o := range n.last.rows {
-			gradient[n.last.bias+o] += total(n.seed(slot, o))
+		re, im := b.table[row*cols:], b.table[(kept+row)*cols:]
+		for i := range l.count {
+			if im[i*parts], re[i*parts] = math.Sincos(-2 * math.Pi * k / a.period() * l.at(i)); parts == 2 {
+				re[2*i+1], im[2*i+1] = -im[2*i], re[2*i]
+			}
 		}
 	}
+	return b
 }

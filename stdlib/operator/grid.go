@@ -1,12 +1,12 @@
 package operator
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/operator/field"
 )
 
 const (
@@ -16,8 +16,8 @@ const (
 	unevenness = 0.05
 )
 
-// mostModes bounds the default number of wavenumbers in one, two and three dimensions.
-var mostModes = [...]int{16, 12, 6}
+// mostAxes is the most dimensions that a grid may have.
+const mostAxes = 3
 
 // axis is a dimension of the grid that a model was first fitted on.
 type axis struct {
@@ -95,11 +95,8 @@ func (c *config) setAxes(data *plugins.Dataset, grid []string) error {
 	dims, shape := plugins.Dims(data.Variables...)
 	for i, name := range grid {
 		a := axis{Name: name, Points: shape[slices.Index(dims, name)], Periodic: slices.Contains(c.Periodic, name)}
-		if a.Modes = min(max(a.Points/3, 2), mostModes[len(grid)-1]); len(c.Modes) > 0 {
-			a.Modes = c.Modes[i%len(c.Modes)]
-		}
-		a.Modes = min(a.Modes, int(math.Ceil(float64(a.Points)*a.period()/2)))
-		if coordinate := coordinateOf(data, name); coordinate != nil && a.Points > 1 {
+		a.Modes = c.modesAlong(a, i, len(grid))
+		if coordinate := coordinateOf(data, name); coordinate != nil && a.Points > 1 && c.Architecture != Graph {
 			l, err := lineOf(coordinate)
 			if err != nil {
 				return err
@@ -143,129 +140,86 @@ func (a axis) place(data *plugins.Dataset, count int) (line, error) {
 	return l, nil
 }
 
-// samples is data laid out sample by sample, each over the model's axes in their order.
-type samples struct {
-	dims            []string
-	shape           []int
-	lines           []line
-	count, points   int
-	inputs, targets [][]float64
-}
-
-// field is one sample's part of a variable.
-func (s *samples) field(values []float64, sample int) []float64 {
-	return values[sample*s.points:][:s.points]
-}
-
-// samplesOf lays out a dataset that holds the inputs, their coordinates and perhaps the targets.
-func (c *config) samplesOf(data *plugins.Dataset) (*samples, error) {
-	s := &samples{count: 1, points: 1}
-	dims, shape := plugins.Dims(data.Variables...)
-	for i, dim := range dims {
-		if !slices.ContainsFunc(c.Axes, func(a axis) bool { return a.Name == dim }) {
-			s.dims, s.shape, s.count = append(s.dims, dim), append(s.shape, shape[i]), s.count*shape[i]
-		}
-	}
+// firstLines are the points of the first fit.
+func (c *config) firstLines() (lines []line) {
 	for _, a := range c.Axes {
-		at := slices.Index(dims, a.Name)
-		if at < 0 {
-			return nil, dsl.Errorf("data", "the model was fitted on a grid with the dimension %s, but its inputs lie over %v", a.Name, dims)
-		}
-		l, err := a.place(data, shape[at])
-		if err != nil {
-			return nil, err
-		}
-		s.dims, s.shape, s.lines, s.points = append(s.dims, a.Name), append(s.shape, l.count), append(s.lines, l), s.points*l.count
+		lines = append(lines, line{a.Points, 0, 1 / float64(a.Points)})
 	}
-	for _, port := range c.Inputs {
-		s.inputs = append(s.inputs, data.Variable(port.Name).Broadcast(s.dims, s.shape).Values)
-	}
-	for _, port := range c.Outputs {
-		if v := data.Variable(port.Name); v != nil {
-			s.targets = append(s.targets, v.Broadcast(s.dims, s.shape).Values)
-		}
-	}
-	return s, nil
+	return lines
 }
 
-// wavenumbers are those kept along an axis. A real field's spectrum is symmetric, so the first axis needs no negative ones.
-func (c *config) wavenumbers(axis int) (kept []int) {
-	for k := 1 - c.Axes[axis].Modes; k < c.Axes[axis].Modes; k++ {
-		if axis > 0 || k >= 0 {
-			kept = append(kept, k)
-		}
+func pointsOn(lines []line) int {
+	points := 1
+	for _, l := range lines {
+		points *= l.count
 	}
-	return kept
+	return points
 }
 
-// fourier is the truncated transform along an axis as a real matrix. Its rows are the real and imaginary part of each wavenumber.
-// Its columns are the points, and after the first axis their imaginary parts too. Waves too short for the points get zeros.
-func (c *config) fourier(axis int, l line) (matrix []float64, rows, cols int) {
-	kept := c.wavenumbers(axis)
-	rows, cols = 2*len(kept), l.count*min(axis+1, 2)
-	matrix = make([]float64, rows*cols)
-	for row, k := range kept {
-		frequency := float64(k) / c.Axes[axis].period()
-		if math.Abs(frequency*l.step) >= 0.5 {
-			continue
-		}
-		re, im := matrix[2*row*cols:], matrix[(2*row+1)*cols:]
-		for i := range l.count {
-			im[i], re[i] = math.Sincos(-2 * math.Pi * frequency * l.at(i))
-			if axis > 0 {
-				re[l.count+i], im[l.count+i] = -im[i], re[i]
+// alongAxes is a linear map of a grid that acts on each axis separately.
+type alongAxes []axisMap
+
+// axisMap takes the points of an axis to a number of rows.
+type axisMap struct {
+	rows, points int
+	taps         []field.Tap
+}
+
+func (maps alongAxes) sparse() *field.Sparse {
+	taps, rows, points := []field.Tap{{Weight: 1}}, 1, 1
+	for _, m := range maps {
+		next := make([]field.Tap, 0, len(taps)*len(m.taps))
+		for _, outer := range taps {
+			for _, t := range m.taps {
+				next = append(next, field.Tap{To: outer.To*m.rows + t.To, From: outer.From*m.points + t.From, Weight: outer.Weight * t.Weight})
 			}
 		}
+		taps, rows, points = next, rows*m.rows, points*m.points
 	}
-	return matrix, rows, cols
+	return field.NewSparse(rows, points, taps)
 }
 
-// gains scale each mode's weights: by a cell's volume, which makes the transform an integral,
-// and down with the square of the wavenumber, so that training finds smooth kernels first and overfits less.
-// The fall starts at a quarter of the highest wavenumber, which leaves every kept mode able to learn.
-func (c *config) gains(lines []line) []float64 {
-	squares, volume := []float64{0}, 1.0
-	for i, l := range lines {
-		var next []float64
-		knee := max(1, float64(c.Axes[i].Modes-1)/4)
-		for _, square := range squares {
-			for _, k := range c.wavenumbers(i) {
-				next = append(next, square+float64(k*k)/(knee*knee))
+func wrapped(index, count int) int { return (index%count + count) % count }
+
+// interpolation is linear, from the points of one grid to those of another. Onto a grid of half as many, it averages pairs.
+func (c *config) interpolation(from, to []line) *field.Sparse {
+	var maps alongAxes
+	for i, l := range from {
+		m := axisMap{rows: to[i].count, points: l.count}
+		for row := range m.rows {
+			at := (to[i].at(row) - l.first) / l.step
+			if nearest := math.Round(at); math.Abs(at-nearest) < 1e-9 {
+				at = nearest
+			}
+			below := math.Floor(at)
+			if !c.Axes[i].Periodic {
+				below = min(max(below, 0), float64(l.count-2))
+			}
+			for side, share := range []float64{below + 1 - at, at - below} {
+				if share != 0 {
+					m.taps = append(m.taps, field.Tap{To: row, From: wrapped(int(below)+side, l.count), Weight: share})
+				}
 			}
 		}
-		squares, volume = next, volume*math.Abs(l.step)
+		maps = append(maps, m)
 	}
-	for i, square := range squares {
-		squares[i] = 2 * volume / (1 + square)
-	}
-	return squares
+	return maps.sparse()
 }
 
-// positions are the features that say where each point is: a ramp along each axis, or a wave along one that wraps.
-func (c *config) positions(s *samples) (features [][]float64) {
-	stride := s.points
-	for i, l := range s.lines {
-		stride /= l.count
-		shapes := []func(float64) float64{func(x float64) float64 { return math.Sqrt(3) * (2*x - 1) }}
-		if c.Axes[i].Periodic {
-			shapes = []func(float64) float64{func(x float64) float64 { return math.Sin(2 * math.Pi * x) }, func(x float64) float64 { return math.Cos(2 * math.Pi * x) }}
-		}
-		for _, shape := range shapes {
-			feature := make([]float64, s.points)
-			for p := range feature {
-				feature[p] = shape(l.at(p / stride % l.count))
+// positions has a row for each point that says where it is: a ramp along each axis, or a wave along one that wraps, and then a one.
+func (c *config) positions(lines []line) (cols int, table []float64) {
+	points := pointsOn(lines)
+	for p := range points {
+		stride := points
+		for i, l := range lines {
+			stride /= l.count
+			if x := l.at(p / stride % l.count); c.Axes[i].Periodic {
+				table = append(table, math.Sin(2*math.Pi*x), math.Cos(2*math.Pi*x))
+			} else {
+				table = append(table, math.Sqrt(3)*(2*x-1))
 			}
-			features = append(features, feature)
 		}
+		table = append(table, 1)
 	}
-	return features
-}
-
-// withUnits gives ports the units of the data where they have none.
-func withUnits(ports []plugins.Port, data *plugins.Dataset) []plugins.Port {
-	ports = slices.Clone(ports)
-	for i, port := range ports {
-		ports[i].Units = cmp.Or(port.Units, data.Variable(port.Name).Units)
-	}
-	return ports
+	return len(table) / points, table
 }

@@ -1,114 +1,56 @@
 package operator
 
 import (
+	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
+	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
 	"github.com/thalweg/thalweg/stdlib/fit"
 	"github.com/thalweg/thalweg/stdlib/internal/seeded"
 )
 
-// smallestNorm is the least share of the mean norm that a sample's error is divided by, so that a field of zeros does not swamp the rest.
-const smallestNorm = 0.01
-
-// norm is the L2 norm of a field or, with slopes, the H1 norm on a domain whose sides have the length one. It skips gaps.
-type norm struct {
-	axes   []axis
-	data   *samples
-	slopes bool
-	// ofTargets holds the norm of each output in each sample.
-	ofTargets [][]float64
-}
-
-func newNorm(axes []axis, data *samples, slopes bool) *norm {
-	n, ignored := &norm{axes: axes, data: data, slopes: slopes}, make([]float64, data.points)
-	for _, target := range data.targets {
-		norms := make([]float64, data.count)
-		for sample := range norms {
-			norms[sample] = n.of(data.field(target, sample), ignored)
-		}
-		least := smallestNorm * floats.Sum(norms) / float64(data.count)
-		if least == 0 {
-			least = math.Sqrt(float64(data.points))
-		}
-		for sample := range norms {
-			norms[sample] = max(norms[sample], least)
-		}
-		n.ofTargets = append(n.ofTargets, norms)
-	}
-	return n
-}
-
-// of gives the norm, and writes the gradient of half its square.
-func (n *norm) of(field, gradient []float64) float64 {
-	var square float64
-	for i, value := range field {
-		if gradient[i] = 0; !math.IsNaN(value) {
-			square, gradient[i] = square+value*value, value
-		}
-	}
-	if !n.slopes {
-		return math.Sqrt(square)
-	}
-	stride := len(field)
-	for a, l := range n.data.lines {
-		block, weight := stride, 1/(l.step*l.step)
-		stride /= l.count
-		// differences takes the points from first up to last, each with the point that lies ahead of it by a distance.
-		differences := func(first, last, ahead int) {
-			for i := first; i < last; i++ {
-				if rise := field[i+ahead] - field[i]; !math.IsNaN(rise) {
-					square += weight * rise * rise
-					gradient[i+ahead] += weight * rise
-					gradient[i] -= weight * rise
-				}
-			}
-		}
-		for start := 0; start < len(field); start += block {
-			if differences(start, start+block-stride, stride); n.axes[a].Periodic {
-				differences(start, start+stride, block-stride)
-			}
-		}
-	}
-	return math.Sqrt(square)
-}
-
 // task says what to fit a model to, and how.
 type task struct {
-	data              *samples
-	training, checked []int
-	batch, seed       int
-	slopes            bool
+	data *samples
+	// training and checked are samples, and starts the frames at which a run of horizon steps may start.
+	training, checked, starts []int
+	batch, horizon, seed      int
+	slopes                    bool
+	// problem gives the residuals, if any. weights has those of the terms of the loss, by name.
+	problem *dsl.Problem
+	weights map[string]float64
 }
 
-// objective is the mean, over samples and outputs, of the error's norm over the target's.
+// objective is the mean, over samples, steps and outputs, of the error's norm over the target's, plus the norms of the residuals.
 type objective[T kernel.Float] struct {
 	task
-	net         network[T]
-	scales      []scaler
-	loss, score *norm
-	stochastic  bool
-	// errors and pulls are working memory for each slot.
-	errors, pulls [][]float64
-	// order is the training samples as shuffled for an epoch.
+	trained, scored *runner[T]
+	loss, score     *norm
+	stochastic      bool
+	// spare holds working memory for two fields.
+	spare sync.Pool
+	// order is the starts as shuffled for an epoch.
 	order []int
 	epoch int
 }
 
-func newObjective[T kernel.Float](c *config, t task, pool *compute.Pool) (fit.Objective, error) {
-	net, err := newNetwork[T](c, t.data, t.batch, pool)
-	if err != nil {
+func newObjective[T kernel.Float](m *model, t task, pool *compute.Pool) (_ fit.Objective, err error) {
+	o := &objective[T]{task: t, loss: newNorm(m.Axes, t.data, t.slopes), score: newNorm(m.Axes, t.data, false), epoch: -1}
+	o.spare.New = func() any { return new(make([]float64, 2*t.data.points)) }
+	if o.trained, err = newRunner[T](m, t, t.horizon, pool); err != nil {
 		return nil, err
 	}
-	o := &objective[T]{task: t, net: net, scales: c.OutputScales, loss: newNorm(c.Axes, t.data, t.slopes), score: newNorm(c.Axes, t.data, false), epoch: -1}
-	for range net.capacity() {
-		o.errors, o.pulls = append(o.errors, make([]float64, t.data.points)), append(o.pulls, make([]float64, t.data.points))
+	if t.batch, t.slopes = min(t.batch, len(t.checked)), false; t.weights["data"] > 0 {
+		t.problem = nil
 	}
-	return o, nil
+	o.scored, err = newRunner[T](m, t, 0, pool)
+	return o, err
 }
 
 // Draw implements fit.Objective. Adam sees a batch at each step, and the other optimisers every sample.
@@ -119,62 +61,105 @@ func (o *objective[T]) Draw(_ []float64, round fit.Round) (changed bool, err err
 
 func (o *objective[T]) batchAt(step int) []int {
 	if !o.stochastic {
-		return o.training
+		return o.starts
 	}
 	batch := make([]int, o.batch)
 	for i := range batch {
 		seen := step*o.batch + i
-		if epoch := seen / len(o.training); epoch != o.epoch {
-			o.epoch, o.order = epoch, seeded.New(o.seed, "epoch", epoch).Perm(len(o.training))
+		if epoch := seen / len(o.starts); epoch != o.epoch {
+			o.epoch, o.order = epoch, seeded.New(o.seed, "epoch", epoch).Perm(len(o.starts))
 		}
-		batch[i] = o.training[o.order[seen%len(o.training)]]
+		batch[i] = o.starts[o.order[seen%len(o.starts)]]
 	}
 	return batch
 }
 
 // Evaluate implements fit.Objective.
 func (o *objective[T]) Evaluate(parameters, gradient []float64, step int) (float64, error) {
-	return o.mean(o.loss, o.batchAt(step), parameters, gradient), nil
+	r := o.trained
+	r.frames = o.batchAt(step)
+	parts, share := make([]float64, len(r.frames)), 1/float64(len(r.frames)*o.horizon*len(r.Outputs))
+	r.judge = func(position int, outputs, seeds [][]T) {
+		for i, values := range outputs {
+			ahead, index := i/(len(outputs)/o.horizon), i%(len(outputs)/o.horizon)
+			if index < len(r.Outputs) {
+				parts[position] += o.misfit(o.loss, r.frames[position]+ahead, index, share*o.weights["data"], values, seeds[i])
+			} else {
+				parts[position] += size(share*r.residuals[index-len(r.Outputs)].weight, values, seeds[i])
+			}
+		}
+	}
+	r.program.Run(parameters, r, len(r.frames), gradient)
+	return floats.Sum(parts), nil
 }
 
-// Score implements fit.Objective. It is the square of the relative L2 error, whatever the loss.
+// Score implements fit.Objective. It is the square of the relative L2 error of whole runs or, without targets, of what the residuals imply.
 func (o *objective[T]) Score(parameters []float64) (float64, error) {
-	mean := o.mean(o.score, o.checked, parameters, nil)
-	return mean * mean, nil
+	r, parts := o.scored, make([]float64, o.data.count)
+	share := 1 / float64(len(o.checked)*(o.data.times-firstStep(r.Inputs))*len(r.Outputs))
+	err := r.rollOut(context.Background(), parameters, o.checked, func(frame int, outputs, residuals [][]T) {
+		for index, values := range outputs {
+			if len(residuals) == 0 {
+				parts[frame/o.data.times] += o.misfit(o.score, frame, index, share, values, nil)
+			}
+		}
+		for _, values := range residuals {
+			parts[frame/o.data.times] += size(share, values, nil)
+		}
+	})
+	mean := floats.Sum(parts)
+	if o.data.times > 1 && !(mean < blownUp) {
+		mean = blownUp
+	}
+	return mean * mean, err
 }
+
+// blownUp is the error of a rollout that grew beyond bounds, as one may early in training.
+const blownUp = 1e30
 
 // Blame implements fit.Objective.
-func (o *objective[T]) Blame() string { return "the relative error" }
-
-func (o *objective[T]) mean(measure *norm, batch []int, parameters, gradient []float64) (mean float64) {
-	o.net.setWeights(parameters)
-	share, parts, first := 1/float64(len(batch)*len(o.data.targets)), make([]float64, o.net.capacity()), true
-	for chunk := range slices.Chunk(batch, len(parts)) {
-		o.net.forward(chunk, func(slot int) { parts[slot] = o.misfit(measure, slot, chunk[slot], share) })
-		if mean += floats.Sum(parts[:len(chunk)]); gradient != nil {
-			o.net.backward(len(chunk), gradient, first)
-		}
-		first = false
+func (o *objective[T]) Blame() string {
+	if o.trained.residuals != nil {
+		return "the relative error or a residual"
 	}
-	return mean
+	return "the relative error"
 }
 
-// misfit gives a sample's part of the mean, and seeds the backward pass.
-func (o *objective[T]) misfit(measure *norm, slot, sample int, share float64) (part float64) {
-	errors, pulls := o.errors[slot], o.pulls[slot]
-	for index, scale := range o.scales {
-		target := o.data.field(o.data.targets[index], sample)
-		for i, value := range o.net.output(slot, index) {
-			if value-value != 0 { // which the norm would take for a gap
-				return math.NaN()
-			}
-			errors[i] = scale.Mean + scale.Deviation*float64(value) - target[i]
-		}
-		size, weight := measure.of(errors, pulls), share/measure.ofTargets[index][sample]
-		if part += weight * size; size > 0 {
-			floats.Scale(weight*scale.Deviation/size, pulls)
-		}
-		convert(o.net.seed(slot, index), pulls)
+// size gives a weighted norm, and adds its gradient to any seed.
+func size[T kernel.Float](weight float64, values, seed []T) float64 {
+	var square float64
+	for _, value := range values {
+		square += float64(value) * float64(value)
 	}
-	return part
+	if square > 0 {
+		factor := T(weight / math.Sqrt(square))
+		for i := range seed {
+			seed[i] += factor * values[i]
+		}
+	}
+	return weight * math.Sqrt(square)
+}
+
+// misfit gives an output's weighted relative error in a frame, and adds its gradient to any seed.
+func (o *objective[T]) misfit(measure *norm, frame, index int, weight float64, values, seed []T) float64 {
+	if slices.ContainsFunc(values, func(value T) bool { return value-value != 0 }) { // which the norm would take for a gap
+		return math.NaN()
+	} else if o.data.targets[index] == nil || weight == 0 {
+		return 0
+	}
+	spare := o.spare.Get().(*[]float64)
+	defer o.spare.Put(spare)
+	errors, pulls := (*spare)[:len(values)], (*spare)[len(values):]
+	scale, target := o.trained.OutputScales[index], o.data.field(o.data.targets[index], frame)
+	for i, value := range values {
+		errors[i] = scale.Mean + scale.Deviation*float64(value) - target[i]
+	}
+	miss := measure.of(errors, pulls)
+	if weight /= measure.ofTargets[index][frame]; miss > 0 {
+		factor := weight * scale.Deviation / miss
+		for i := range seed {
+			seed[i] += T(factor * pulls[i])
+		}
+	}
+	return weight * miss
 }

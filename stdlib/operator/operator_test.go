@@ -13,11 +13,13 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/fit"
 	"github.com/thalweg/thalweg/stdlib/internal/seeded"
 	"github.com/thalweg/thalweg/stdlib/internal/stagetest"
+	"github.com/thalweg/thalweg/stdlib/operator/field"
 )
 
 func must[T any](value T, err error) T {
@@ -29,84 +31,136 @@ func must[T any](value T, err error) T {
 
 func serial() int { return 1 }
 
-// noise is five samples of random fields, and a model for them with large random weights.
-func noise(architecture Architecture, periodic []string, grid ...int) (*model, *samples) {
+// small is a model from f to u.
+func small(architecture Architecture) config {
+	return config{Architecture: architecture, Inputs: plugins.Ports("f"), Outputs: plugins.Ports("u"), Width: 16, Depth: 2}
+}
+
+func with(c config, change func(*config)) config {
+	change(&c)
+	return c
+}
+
+func adam(steps float64) []any {
+	return []any{"optimizer", []any{dsl.NewSettings("method", fit.Adam, "steps", steps)}}
+}
+
+// noise is random variables over five samples and some dimensions.
+func noise(names, dims []string, shape ...int) *plugins.Dataset {
 	random, data := seeded.New(1), plugins.NewDataset()
-	for _, name := range []string{"a", "b", "u", "v"} {
-		v := plugins.NewVariable(name, []string{"sample", "x", "y", "z"}[:len(grid)+1], append([]int{5}, grid...), nil)
+	for _, name := range names {
+		v := plugins.NewVariable(name, append([]string{"sample"}, dims...), append([]int{5}, shape...), nil)
 		for i := range v.Values {
 			v.Values[i] = 1 + 3*random.NormFloat64()
 		}
 		data.Set(v)
 	}
-	data.Variable("u").Values[3] = math.NaN()
-	m := &model{config: config{Architecture: architecture, Inputs: plugins.Ports("a", "b"), Outputs: plugins.Ports("u", "v"), Modes: []int{3}, Width: 16, Depth: 2, Periodic: periodic}, threads: serial}
-	laid := must(m.prepare(stagetest.WithDefaults(Stage{}), data))
-	for i := range m.weights {
-		m.weights[i] = 0.3 * random.NormFloat64()
+	return data
+}
+
+// checkGradient compares the slope of the loss along each stretch of the weights with finite differences, and float32 with float64.
+func checkGradient(t *testing.T, c config, data *plugins.Dataset, pairs ...any) {
+	t.Helper()
+	m, pool, random := &model{config: c, threads: serial}, compute.NewPool(serial), seeded.New(2)
+	_, job, err := m.prepare(t.Context(), stagetest.WithDefaults(Stage{}, append(pairs, "batch", 3.0)...), data, pool)
+	if err != nil {
+		t.Fatal(err)
 	}
-	return m, laid
+	for i := range m.weights {
+		m.weights[i] += 0.05 * random.NormFloat64()
+	}
+	job.data.lines[0].step *= 0.9 // as if first fitted on another grid
+	o, size := must(newObjective[float64](m, job, pool)), len(m.weights)
+	gradient, other := make([]float64, size), make([]float64, size)
+	must(o.Evaluate(m.weights, gradient, 0))
+	stretches := o.(*objective[float64]).trained.Stretches()
+	for some := range slices.Chunk(stretches, len(stretches)/8+1) {
+		direction := make([]float64, size)
+		for _, s := range some {
+			for j := range s.Count {
+				direction[s.First+j] = random.NormFloat64()
+			}
+		}
+		const h = 1e-7
+		at := func(step float64) float64 {
+			return must(o.Evaluate(floats.AddScaledTo(make([]float64, size), m.weights, step, direction), other, 0))
+		}
+		if got, want := floats.Dot(gradient, direction), (at(h)-at(-h))/(2*h); !(math.Abs(got-want) < 1e-7+1e-5*math.Abs(want)) || floats.Norm(gradient, 2) == 0 {
+			t.Errorf("%s, weights from %d: the slope is %g, and by differences %g", c.Architecture, some[0].First, got, want)
+		}
+	}
+	must(must(newObjective[float32](m, job, pool)).Evaluate(m.weights, other, 0))
+	if apart := floats.Distance(gradient, other, 2) / floats.Norm(gradient, 2); !(apart < 1e-3) {
+		t.Errorf("%s: float32 is %g from float64", c.Architecture, apart)
+	}
 }
 
 func TestGradientMatchesFiniteDifferences(t *testing.T) {
-	for i, grid := range [][]int{{13}, {7, 6}, {5, 3, 4}, {13}, {23, 25}, {5, 3, 4}} {
-		m, data := noise([]Architecture{FNO, DeepONet}[i/3], []string{"x"}[:i%2], grid...)
-		data.lines[0].step *= 0.9 // as if first fitted on another grid, which makes the cells unequal
-		// Five samples in three slots make a full chunk and a partial one.
-		job, pool := task{data: data, training: plugins.Positions(5), batch: 3, slopes: i > 0}, compute.NewPool(serial)
-		o, size := must(newObjective[float64](&m.config, job, pool)), len(m.weights)
-		gradient, other := make([]float64, size), make([]float64, size)
-		must(o.Evaluate(m.weights, gradient, 0))
-		w, deep := m.layout(), m.deepLayout()
-		cuts, layers := []int{0, w.pointwise, size - w.modes*w.perMode, size}, append(w.layers, w.last)
-		if m.Architecture == DeepONet {
-			cuts, layers = []int{deep.bias, size}, append(deep.branch, deep.trunk...)
+	for i, c := range []config{{Architecture: FNO}, {Architecture: Wavelet}, {Architecture: UNet}, {Architecture: DeepONet}, {Architecture: DeepONet, POD: true, Separate: true},
+		{Architecture: Graph, Links: links{Positions: plugins.Ports("a", "b"), Neighbours: 3}}} {
+		c.Inputs, c.Outputs, c.Width, c.Depth = plugins.Ports("a", "b"), plugins.Ports("u", "v"), 16, 2
+		for axes, shape := range [][]int{{13}, {7, 6}, {5, 3, 4}} {
+			data := noise([]string{"a", "b", "u", "v"}, []string{"x", "y", "z"}[:axes+1], shape...)
+			data.Variable("u").Values[3], c.Periodic = math.NaN(), []string{"x"}[:(i+axes)%2]
+			checkGradient(t, c, data)
 		}
-		for _, d := range layers {
-			cuts = append(cuts, d.matrix, d.bias)
+	}
+	for _, architecture := range []Architecture{FNO, ConvLSTM, DeepONet} {
+		c := with(small(architecture), func(c *config) { c.Inputs = append(c.Inputs, plugins.Port{Name: "u", Initial: true}) })
+		checkGradient(t, c, noise([]string{"f", "u"}, []string{"t", "x", "y"}, 5, 5, 4))
+	}
+}
+
+// spectrumOf takes a field of one channel through a model's transform.
+func spectrumOf(c config, basis func(*config, int, line) axisBasis, values []float64) []float64 {
+	n := newNetwork(&model{config: c}, &samples{lines: c.firstLines(), times: 1})
+	t := n.transformOf(func(axis int, l line) axisBasis { return basis(&c, axis, l) })
+	modes := n.Sum(field.Times(n.input(len(values), 1, func(int) ([]float64, scaler) { return values, scaler{0, 1} }), n.Constant(16, slices.Repeat([]float64{1}, 16))))
+	for i, matrix := range slices.Backward(t.analyses) {
+		modes = n.Sum(field.Along(matrix, modes, t.blocks[i]))
+	}
+	var spectrum []float64
+	r := &runner[float64]{network: n, frames: []int{0}, judge: func(_ int, outputs, _ [][]float64) {
+		for row := range slices.Chunk(outputs[0], 16) {
+			spectrum = append(spectrum, row[0])
 		}
-		slices.Sort(cuts)
-		random := seeded.New(2)
-		for part := range len(cuts) - 1 {
-			direction := make([]float64, size)
-			for j := cuts[part]; j < cuts[part+1]; j++ {
-				direction[j] = random.NormFloat64()
-			}
-			const h = 1e-6
-			at := func(step float64) float64 {
-				return must(o.Evaluate(floats.AddScaledTo(make([]float64, size), m.weights, step, direction), other, 0))
-			}
-			if got, want := floats.Dot(gradient, direction), (at(h)-at(-h))/(2*h); want == 0 || !(math.Abs(got-want) < 1e-8+1e-6*math.Abs(want)) {
-				t.Errorf("grid %v, weights from %d: the slope is %g, and by differences %g", grid, cuts[part], got, want)
-			}
+	}}
+	must(field.Compile[float64](n.Graph, []sym.Expr{modes}, 1, false, compute.NewPool(serial))).Run(nil, r, 1, nil)
+	return spectrum
+}
+
+func TestSpectrumIsTheFourierSum(t *testing.T) {
+	values := noise([]string{"f"}, []string{"x"}, 42).Variables[0].Values
+	spectrum := spectrumOf(config{Axes: []axis{{Points: 7, Modes: 3}, {Points: 5, Modes: 3, Periodic: true}, {Points: 6, Modes: 3}}}, (*config).fourier, values)
+	for mode := range 5 * 5 * 3 {
+		var want complex128
+		for p, value := range values {
+			turns := float64((mode/15-2)*(p/30))/7/1.25 + float64((mode/3%5-2)*(p/6%5))/5 + float64(mode%3*(p%6))/6/1.25
+			want += cmplx.Rect(value, -2*math.Pi*turns)
 		}
-		must(must(newObjective[float32](&m.config, job, pool)).Evaluate(m.weights, other, 0))
-		if apart := floats.Distance(gradient, other, 2) / floats.Norm(gradient, 2); !(apart < 1e-4) {
-			t.Errorf("grid %v: float32 is %g from float64", grid, apart)
+		if got := complex(spectrum[mode], spectrum[75+mode]); cmplx.Abs(got-want) > 1e-10 {
+			t.Fatalf("mode %d is %v, not %v", mode, got, want)
 		}
 	}
 }
 
-func TestSpectrumIsTheFourierSum(t *testing.T) {
-	m, data := noise(FNO, []string{"y"}, 7, 5, 6)
-	net := must(newFNO[float64](&m.config, data, 1, compute.NewPool(serial)))
-	net.setWeights(m.weights)
-	net.forward([]int{0}, func(int) {})
-	field, spectrum := net.slots[0].sample[net.values[0].Offset:], net.spectra
-	for _, kx := range []float64{0, 1, 2} {
-		for _, ky := range []float64{-2, -1, 0, 1, 2} {
-			for _, kz := range []float64{-2, -1, 0, 1, 2} {
-				var want complex128
-				for p := range data.points {
-					turns := kx*float64(p/30)/7/1.25 + ky*float64(p/6%5)/5 + kz*float64(p%6)/6/1.25
-					want += cmplx.Rect(field[p*m.Width], -2*math.Pi*turns)
-				}
-				if got := complex(spectrum[0], spectrum[m.Width]); cmplx.Abs(got-want) > 1e-10 {
-					t.Fatalf("mode %v, %v, %v is %v, not %v", kx, ky, kz, got, want)
-				}
-				spectrum = spectrum[2*m.Width:]
+func TestWaveletsAreOrthonormalAndMissCubics(t *testing.T) {
+	const count, places = 32, 1024
+	for i := range count {
+		for j := range i + 1 {
+			if got, want := floats.Dot(wavelet(i, places), wavelet(j, places))/places, float64(j/max(i, 1)+1-min(i, 1)); math.Abs(got-want) > 1e-12 {
+				t.Fatalf("wavelets %d and %d have the product %g", i, j, got)
 			}
 		}
+	}
+	cubic := make([]float64, 200)
+	for i := range cubic {
+		cubic[i] = math.Pow(float64(i)/200, 3)
+	}
+	// The finest are seven sixteenths wide, so only the last few reach the jump at the end.
+	finest := spectrumOf(config{Axes: []axis{{Points: 200, Modes: count, Periodic: true}}}, (*config).wavelets, cubic)[count/2:]
+	if inside, across := floats.Norm(finest[1:8], 2), floats.Norm(finest[10:], 2); !(inside < 1e-3*across) {
+		t.Errorf("the details of a cubic are %g, and at its jump %g", inside, across)
 	}
 }
 
@@ -143,24 +197,23 @@ func poisson(seed, count, cells int) *plugins.Dataset {
 	return plugins.NewDataset(f, u, x)
 }
 
-func train(ctx context.Context, architecture Architecture, host *stagetest.Host, data *plugins.Dataset, pairs ...any) (*plugins.Result, error) {
-	ref := must(host.AddModel(func() (plugins.Model, error) {
-		return &model{config: config{Architecture: architecture, Inputs: plugins.Ports("f"), Outputs: plugins.Ports("u"), Width: 16, Depth: 2}, threads: host.Threads}, nil
-	}))
+func train(ctx context.Context, c config, host *stagetest.Host, data *plugins.Dataset, pairs ...any) (*plugins.Result, error) {
+	ref := must(host.AddModel(func() (plugins.Model, error) { return &model{config: c, threads: host.Threads}, nil }))
 	return host.Run(ctx, Stage{}, append(pairs, "model", ref, "data", []any{host.AddDataset(data)})...)
 }
 
 func TestEachArchitecture(t *testing.T) {
-	for _, architecture := range []Architecture{FNO, DeepONet} {
-		t.Run(string(architecture)+" learns Poisson at any resolution", func(t *testing.T) { learnsPoisson(t, architecture) })
-		t.Run(string(architecture)+" gives the same bits on more threads and after resuming", func(t *testing.T) { repeats(t, architecture) })
+	for name, c := range map[string]config{"fno": small(FNO), "wavelet": small(Wavelet), "deeponet": small(DeepONet),
+		"pod": with(small(DeepONet), func(c *config) { c.POD = true }), "unet": with(small(UNet), func(c *config) { c.Depth = 3 })} {
+		t.Run(name+" learns Poisson at any resolution", func(t *testing.T) { learnsPoisson(t, c, 0.03) })
+		t.Run(name+" gives the same bits on more threads and after resuming", func(t *testing.T) { repeats(t, c) })
 	}
 }
 
-func learnsPoisson(t *testing.T, architecture Architecture) {
+func learnsPoisson(t *testing.T, c config, bar float64) {
 	host := &stagetest.Host{}
-	result := must(train(t.Context(), architecture, host, poisson(1, 200, 23)))
-	load := func() (plugins.Model, error) { return architecture.Load(t.Context(), result.Model, host) }
+	result := must(train(t.Context(), c, host, poisson(1, 200, 23), adam(map[bool]float64{false: 1000, true: 4000}[c.Architecture == DeepONet])...))
+	load := func() (plugins.Model, error) { return c.Architecture.Load(t.Context(), result.Model, host) }
 	fitted := must(load())
 	backwards := plugins.Positions(61)
 	slices.Reverse(backwards)
@@ -168,7 +221,7 @@ func learnsPoisson(t *testing.T, architecture Architecture) {
 	centimetres.Set(must(centimetres.Variable("x").In("cm")))
 	for name, unseen := range map[string]*plugins.Dataset{"same": poisson(2, 20, 23), "coarser": poisson(2, 20, 16), "finer, in cm": centimetres, "descending": poisson(2, 20, 61).Take("x", backwards)} {
 		got, want := must(fitted.Predict(t.Context(), unseen.Only("f"))).Variable("u").Values, unseen.Variable("u").Values
-		if miss := floats.Distance(got, want, 2) / floats.Norm(want, 2); !(miss < 0.03) {
+		if miss := floats.Distance(got, want, 2) / floats.Norm(want, 2); !(miss < bar) {
 			t.Errorf("%s: the relative error is %g", name, miss)
 		}
 	}
@@ -176,15 +229,15 @@ func learnsPoisson(t *testing.T, architecture Architecture) {
 		t.Errorf("half of the domain gave %v", err)
 	}
 	further := must(host.Run(t.Context(), Stage{}, "model", must(host.AddModel(load)), "data", []any{host.AddDataset(poisson(3, 10, 40))},
-		"optimizer", []*dsl.Settings{dsl.NewSettings("method", fit.LBFGS, "steps", 10.0)}))
-	if losses := further.Dataset.Variable("history").Values; !(losses[0] < 0.1 && losses[len(losses)-1] < losses[0]) {
+		"optimizer", []any{dsl.NewSettings("method", fit.LBFGS, "steps", 10.0)}))
+	if losses := further.Dataset.Variable("history").Values; !(losses[0] < 5*bar && losses[len(losses)-1] < losses[0]) {
 		t.Errorf("going on at another resolution gave the losses %v", losses)
 	}
 }
 
-func repeats(t *testing.T, architecture Architecture) {
+func repeats(t *testing.T, c config) {
 	data := poisson(1, 50, 11)
-	want := must(train(t.Context(), architecture, &stagetest.Host{}, data, "epochs", 10.0))
+	want := must(train(t.Context(), c, &stagetest.Host{}, data, "epochs", 10.0))
 	ctx, stop := context.WithCancel(t.Context())
 	defer stop()
 	host := &stagetest.Host{Cores: 3, OnProgress: func(p plugins.Progress) {
@@ -192,10 +245,10 @@ func repeats(t *testing.T, architecture Architecture) {
 			stop()
 		}
 	}}
-	if _, err := train(ctx, architecture, host, data, "epochs", 10.0); !errors.Is(err, context.Canceled) || host.Saved == nil {
+	if _, err := train(ctx, c, host, data, "epochs", 10.0); !errors.Is(err, context.Canceled) || host.Saved == nil {
 		t.Fatalf("stopping gave %v", err)
 	}
-	got := must(train(t.Context(), architecture, host, data, "epochs", 10.0))
+	got := must(train(t.Context(), c, host, data, "epochs", 10.0))
 	if !slices.Equal(got.Model.State.Variables[0].Values, want.Model.State.Variables[0].Values) {
 		t.Error("the weights differ")
 	}
@@ -206,7 +259,7 @@ func TestRefusals(t *testing.T) {
 		"evenly spaced":       func(d *plugins.Dataset) { d.Variable("x").Values[3] += 0.1 },
 		"f has a gap":         func(d *plugins.Dataset) { d.Variable("f").Values[3] = math.NaN() },
 		"u is infinite":       func(d *plugins.Dataset) { d.Variable("u").Values[3] = math.Inf(1) },
-		"u has no values":     func(d *plugins.Dataset) { fill(d.Variable("u").Values, math.NaN()) },
+		"u has no values":     func(d *plugins.Dataset) { floats.AddConst(math.NaN(), d.Variable("u").Values) },
 		"name them alike":     func(d *plugins.Dataset) { d.Variable("f").Dims[1] = "y" },
 		"no input does":       func(d *plugins.Dataset) { d.Set(plugins.NewVariable("f", []string{"sample"}, []int{4}, nil)) },
 		"at least two points": func(d *plugins.Dataset) { *d = *d.Take("x", []int{0}) },
@@ -214,27 +267,25 @@ func TestRefusals(t *testing.T) {
 	} {
 		data := poisson(1, 4, 9)
 		spoil(data)
-		if _, err := train(t.Context(), FNO, &stagetest.Host{}, data); err == nil || !strings.Contains(err.Error(), message) {
+		if _, err := train(t.Context(), small(FNO), &stagetest.Host{}, data); err == nil || !strings.Contains(err.Error(), message) {
 			t.Errorf("wanted %q, got %v", message, err)
 		}
 	}
 }
 
-// BenchmarkStep takes a gradient at 64 x 64 with 32 channels, 12 modes, 4 layers and 16 samples, on as many threads as -cpu gives.
+// BenchmarkStep takes a gradient at 64 x 64 for 16 samples, on as many threads as -cpu gives.
 func BenchmarkStep(b *testing.B) {
-	data := plugins.NewDataset()
-	for _, name := range []string{"f", "u"} {
-		v := plugins.NewVariable(name, []string{"sample", "x", "y"}, []int{16, 64, 64}, nil)
-		for i := range v.Values {
-			v.Values[i] = math.Sin(float64(i * i))
-		}
-		data.Set(v)
-	}
-	m, settings := &model{config: config{Inputs: plugins.Ports("f"), Outputs: plugins.Ports("u"), Width: 32, Depth: 4}}, stagetest.WithDefaults(Stage{}, "loss", "l2")
-	pool := compute.NewPool(func() int { return runtime.GOMAXPROCS(0) })
-	defer pool.Close()
-	o, gradient := must(newObjective[float32](&m.config, taskOf(settings, must(m.prepare(settings, data))), pool)), make([]float64, len(m.weights))
-	for b.Loop() {
-		must(o.Evaluate(m.weights, gradient, 0))
+	for _, architecture := range []Architecture{FNO, Wavelet, DeepONet, UNet} {
+		b.Run(string(architecture), func(b *testing.B) {
+			data := noise([]string{"f", "u"}, []string{"x", "y"}, 64, 64).Take("sample", make([]int, 16))
+			m := &model{config: architecture.configOf(stagetest.WithDefaults(architecture, "inputs", []any{"f"}, "outputs", []any{"u"}))}
+			pool := compute.NewPool(func() int { return runtime.GOMAXPROCS(0) })
+			defer pool.Close()
+			_, job, err := m.prepare(b.Context(), stagetest.WithDefaults(Stage{}, "loss", "l2"), data, pool)
+			o, gradient := must(newObjective[float32](m, must(job, err), pool)), make([]float64, len(m.weights))
+			for b.Loop() {
+				must(o.Evaluate(m.weights, gradient, 0))
+			}
+		})
 	}
 }

@@ -65,7 +65,7 @@ func Inputs(ports []plugins.Port, data *plugins.Dataset) (*plugins.Dataset, erro
 	}
 	for _, port := range ports {
 		v := inputs.Variable(port.Name)
-		if at := slices.IndexFunc(v.Values, notFinite); at >= 0 {
+		if at := slices.IndexFunc(v.Values, notFinite); at >= 0 && !port.Initial {
 			return nil, dsl.Errorf("data", "the input %s has a gap at %s. Fill it, or leave that part out", v.Name, data.Place(v.Dims, v.Shape, at))
 		}
 	}
@@ -81,6 +81,16 @@ func inputsOf(model *plugins.Signature, data *plugins.Dataset) (*plugins.Dataset
 		return nil, err
 	}
 	return Bind("data", model.Inputs, data)
+}
+
+// CheckLinks looks in a dataset, or its header, for what says how a model's points are joined.
+func CheckLinks(model *plugins.Signature, data *plugins.Dataset) error {
+	for _, name := range model.Links {
+		if data.Variable(name) == nil {
+			return dsl.NoSuch("data", "the data", "variable", name, data.Names())
+		}
+	}
+	return nil
 }
 
 // Situate gives data what a model of a domain reads from it: dates as values of t, and every member of a batch unless it picks some.

@@ -36,7 +36,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 		return nil, errors.Join(periodErr, err)
 	}
 	inputs, err := Bind("data", signature.Inputs, situated)
-	if err != nil {
+	if err = errors.Join(err, CheckLinks(signature, data)); err != nil {
 		return nil, errors.Join(periodErr, err)
 	}
 	if err := describeContext(request, signature, inputs, situated); err != nil {
@@ -80,6 +80,9 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	data = withPlaces(model.Signature().Domain, data)
 	if data, err = period.Select(settings, data); err != nil {
 		return nil, err
+	}
+	if connected, ok := model.(plugins.Connected); ok {
+		connected.Connect(data)
 	}
 	if model.Signature().Fields != nil {
 		return runFields(ctx, request, model, data)

@@ -71,7 +71,7 @@ func (m *model) newRiver(ctx context.Context, inputs *plugins.Dataset) (*river, 
 	if axis < 0 || inputs.Variable(m.reaches.Name) == nil {
 		return nil, dsl.Errorf("data", "the inputs must lie along %s, as the network does", m.reaches.Name)
 	}
-	below, err := m.linksAmong(inputs.Variable(m.reaches.Name))
+	below, err := Below(m.reaches, m.links, inputs.Variable(m.reaches.Name))
 	if err != nil {
 		return nil, err
 	}
@@ -87,28 +87,29 @@ func (m *model) newRiver(ctx context.Context, inputs *plugins.Dataset) (*river, 
 	return r, r.order()
 }
 
-// linksAmong gives the position of the reach below each of the data's. The data may stop short of the sea, but not of a source.
-func (m *model) linksAmong(reaches *plugins.Variable) ([]int, error) {
-	inNetwork, err := locate(m.reaches, m.links)
+// Below gives the position of the reach below each of the data's, or plugins.Gap, in a network of named reaches and their links.
+// The data may stop short of the sea, but not of a source.
+func Below(network, links, reaches *plugins.Variable) ([]int, error) {
+	inNetwork, err := locate(network, links)
 	if err != nil {
 		return nil, err
 	}
-	inData, err := locate(reaches, m.reaches)
+	inData, err := locate(reaches, network)
 	if err != nil {
 		return nil, err
 	}
 	const unlisted = -2
 	below := slices.Repeat([]int{unlisted}, reaches.Size())
 	for reach, next := range inNetwork {
-		if label := nameAt(m.links, reach); next == plugins.Gap && !slices.Contains([]string{"", "NaN", "0", "-1"}, label) {
-			return nil, dsl.Errorf("data", "%s %s flows into %s, which the network does not have. Leave a gap to make it an outlet", reaches.Name, nameAt(m.reaches, reach), label)
+		if label := nameAt(links, reach); next == plugins.Gap && !slices.Contains([]string{"", "NaN", "0", "-1"}, label) {
+			return nil, dsl.Errorf("data", "%s %s flows into %s, which the network does not have. Leave a gap to make it an outlet", reaches.Name, nameAt(network, reach), label)
 		} else if next != plugins.Gap {
 			next = inData[next]
 		}
 		if inData[reach] != plugins.Gap {
 			below[inData[reach]] = next
 		} else if next != outlet {
-			return nil, dsl.Errorf("data", "the data lacks %s %s, which flows into %s", reaches.Name, nameAt(m.reaches, reach), nameAt(reaches, next))
+			return nil, dsl.Errorf("data", "the data lacks %s %s, which flows into %s", reaches.Name, nameAt(network, reach), nameAt(reaches, next))
 		}
 	}
 	if at := slices.Index(below, unlisted); at >= 0 {

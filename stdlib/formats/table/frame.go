@@ -8,6 +8,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/pages"
 )
 
 // rowDim is the dimension of a table that has no index.
@@ -42,7 +43,7 @@ func newColumn(name string, isText bool, rows int) *plugins.Variable {
 		return &plugins.Variable{Name: name, Dims: []string{rowDim}, Shape: []int{rows}, IsText: true, Text: make([]string, rows)}
 	}
 	v := plugins.NewVariable(name, []string{rowDim}, []int{rows}, nil)
-	preferHugePages(v.Values)
+	pages.PreferHuge(v.Values)
 	return v
 }
 

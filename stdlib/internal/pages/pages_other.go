@@ -1,0 +1,7 @@
+//go:build !linux
+
+// Package pages advises the system on large arrays.
+package pages
+
+// PreferHuge does nothing here.
+func PreferHuge[T float32 | float64]([]T) {}
