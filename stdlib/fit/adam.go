@@ -1,14 +1,20 @@
 package fit
 
 import (
+	"cmp"
+	"errors"
 	"math"
 
 	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
 )
 
 // Kingma and Ba's rates of decay.
 const meanDecay, squareDecay = 0.9, 0.999
+
+// adamChunk is how many parameters a thread updates at a time.
+const adamChunk = 1 << 14
 
 // adam is the Adam optimiser.
 type adam struct {
@@ -17,19 +23,21 @@ type adam struct {
 	// Momentum is the mean's rate of decay.
 	Momentum float64
 
-	update *kernel.Kernel[float64]
-	// work has padded copies of the parameters and the gradient, then the step's size and its epsilon.
+	// whole updates a chunk where it lies, and rest the parameters that are left over.
+	whole, rest *kernel.Kernel[float64]
+	// work has padded copies of those and their gradient.
 	work []float64
+	// sizes are the step's size and its epsilon.
+	sizes [2]float64
 }
 
 func newAdam(size int, momentum float64) *adam {
 	return &adam{Memory: kernel.Aligned[float64](2 * kernel.Padded(size)), Momentum: momentum}
 }
 
-func (a *adam) compile(length int) (err error) {
+func (a *adam) compile(length int) (*kernel.Kernel[float64], error) {
 	v := sym.Vars("mean", "square", "parameter", "gradient", "size", "epsilon")
-	places := []kernel.Ref{{}, {Offset: length}, {Base: 1}, {Base: 1, Offset: length},
-		{Base: 1, Offset: 2 * length, Broadcast: true}, {Base: 1, Offset: 2*length + 1, Broadcast: true}}
+	places := []kernel.Ref{{}, {Offset: len(a.Memory) / 2}, {Base: 1}, {Base: 2}, {Base: 3, Broadcast: true}, {Base: 3, Offset: 1, Broadcast: true}}
 	step := kernel.Map{Rows: 1, Cols: length, Loads: map[sym.Expr]kernel.Ref{}}
 	for i, place := range places {
 		step.Loads[v[i]] = place
@@ -39,24 +47,31 @@ func (a *adam) compile(length int) (err error) {
 	for i, value := range []sym.Expr{mean, square, sym.Sub(v[2], sym.Mul(v[4], sym.Div(mean, sym.Add(sym.Sqrt(square), v[5]))))} {
 		step.Stores = append(step.Stores, kernel.Store{Value: value, To: places[i]})
 	}
-	a.work = kernel.Aligned[float64](2*length + 2)
-	a.update, err = kernel.Compile[float64](kernel.Options{FlushSubnormals: true}, step)
-	return err
+	return kernel.Compile[float64](kernel.Options{FlushSubnormals: true}, step)
 }
 
-// step moves the parameters. count is 1 at the first step.
-func (a *adam) step(parameters, gradient []float64, count int, rate float64) error {
-	length := len(a.Memory) / 2
-	if a.update == nil {
-		if err := a.compile(length); err != nil {
-			return err
+// step moves the parameters. count is 1 at the first step. The pool may be nil.
+func (a *adam) step(pool *compute.Pool, parameters, gradient []float64, count int, rate float64) error {
+	chunks := (len(parameters) - 1) / adamChunk
+	last, length := chunks*adamChunk, len(a.Memory)/2-chunks*adamChunk
+	if a.work == nil {
+		var errs [2]error
+		a.whole, errs[0] = a.compile(adamChunk)
+		if a.rest, errs[1] = a.compile(length); errs != [2]error{} {
+			return errors.Join(errs[:]...)
 		}
+		a.work = kernel.Aligned[float64](2 * length)
 	}
 	unbias := math.Sqrt(1 - math.Pow(squareDecay, float64(count)))
-	copy(a.work, parameters)
-	copy(a.work[length:], gradient)
-	a.work[2*length], a.work[2*length+1] = rate*unbias/(1-math.Pow(a.Momentum, float64(count))), 1e-8*unbias
-	a.update.Run(a.Memory, a.work)
-	copy(parameters, a.work)
+	a.sizes = [2]float64{rate * unbias / (1 - math.Pow(a.Momentum, float64(count))), 1e-8 * unbias}
+	if chunks > 0 {
+		cmp.Or(pool, compute.NewPool(func() int { return 1 })).Do(chunks, func(_, i int) {
+			a.whole.Run(a.Memory[i*adamChunk:], parameters[i*adamChunk:], gradient[i*adamChunk:], a.sizes[:])
+		})
+	}
+	copy(a.work, parameters[last:])
+	copy(a.work[length:], gradient[last:])
+	a.rest.Run(a.Memory[last:], a.work, a.work[length:], a.sizes[:])
+	copy(parameters[last:], a.work)
 	return nil
 }

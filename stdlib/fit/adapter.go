@@ -14,7 +14,7 @@ func (a *Adapter) Adapt(parameters []float64, steps int, rate float64, loss func
 	clear(a.adam.Memory)
 	for step := range steps {
 		loss(parameters, a.gradient)
-		if err := a.adam.step(parameters, a.gradient, step+1, rate); err != nil {
+		if err := a.adam.step(nil, parameters, a.gradient, step+1, rate); err != nil {
 			return err
 		}
 	}

@@ -264,7 +264,7 @@ func (t *trainer) move(method string, rate float64) error {
 	if t.Adam == nil {
 		t.Adam = newAdam(len(t.Current), meanDecay)
 	}
-	return t.Adam.step(t.Current, t.gradient, t.Step+1, rate)
+	return t.Adam.step(t.Pool, t.Current, t.gradient, t.Step+1, rate)
 }
 
 func (t *trainer) diverged() error {

@@ -110,7 +110,7 @@ func (s *soap) step(pool *compute.Pool, parameters, gradient []float64, count in
 		}
 		s.Frames[i].turn(pool, s.turned, false)
 	}
-	if err := s.Adam.step(s.change, s.turned, count, rate); err != nil {
+	if err := s.Adam.step(pool, s.change, s.turned, count, rate); err != nil {
 		return err
 	}
 	for i := range s.Frames {
