@@ -1,10 +1,12 @@
 package operator
 
 import (
+	"math"
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/operator/field"
 )
 
@@ -12,8 +14,10 @@ import (
 func (n *network) constrain(output int, column sym.Expr, inputs []sym.Expr, rules *physics) sym.Expr {
 	meet := func(term string, column sym.Expr) sym.Expr {
 		for i := 0; rules != nil && i < len(rules.conditions); i++ {
-			if c := rules.conditions[i]; c.term == term && c.field == n.Outputs[output].Name && c.across != "" {
-				column = rules.impose(c, variable{column, n.OutputScales[output], false}, inputs)
+			if c := rules.conditions[i]; c.term == term && c.field == n.Outputs[output].Name && c.across != "" && !rules.hasGhosts(c.across, c.at[c.across]) {
+				variables := n.variablesOf(inputs, nil)
+				variables[c.field] = variable{column, n.OutputScales[output], false}
+				column = rules.impose(c, variables)
 			}
 		}
 		return column
@@ -30,9 +34,8 @@ func (n *network) constrain(output int, column sym.Expr, inputs []sym.Expr, rule
 }
 
 // impose sets the outermost points of a field so that a linear condition holds on its face.
-func (ph *physics) impose(c condition, v variable, inputs []sym.Expr) sym.Expr {
-	variables, s, axis := ph.variablesOf(inputs, nil), ph.sitesOf(c), ph.axisOf(c.across)
-	variables[c.field] = v
+func (ph *physics) impose(c condition, variables map[string]variable) sym.Expr {
+	v, s, axis := variables[c.field], ph.sitesOf(c), ph.axisOf(c.across)
 	r, outermost := ph.rulers[axis], 0
 	if s[axis][0] > 1 {
 		outermost = r.count - 1
@@ -55,6 +58,61 @@ func (ph *physics) impose(c condition, v variable, inputs []sym.Expr) sym.Expr {
 		maps = append(maps, m)
 	}
 	return ph.Keep(sym.Sub(v.column, ph.Sum(field.Gather(maps.sparse(), excess))))
+}
+
+// hasGhosts reports whether the conditions at an end of an axis act through a layer of cells beyond it. Where the points are
+// cells' centres, none lies on the face, and the outermost cells must keep their own equations or the fluxes would not balance.
+func (ph *physics) hasGhosts(axis string, end float64) bool {
+	if at := ph.rulers[ph.axisOf(axis)].index(end); ph.Problem == nil || !ph.Ghosts || axis == dsl.TimeAxis || math.Abs(at-math.Round(at)) != 0.5 {
+		return false
+	}
+	var given []string
+	for _, c := range ph.conditions {
+		if value, fixed := c.at[axis]; fixed && value == end && len(c.at) == 1 {
+			if given = append(given, c.field); c.across == "" {
+				return false
+			}
+		}
+	}
+	return plugins.Subset(ph.problem.Fields, given)
+}
+
+// ghosted is the grid, and some variables on it, with those layers.
+func (ph *physics) ghosted(variables map[string]variable) (*physics, map[string]variable) {
+	wider, extended := *ph, map[string]variable{}
+	wider.rulers = slices.Clone(ph.rulers)
+	var maps alongAxes
+	for i, r := range ph.rulers {
+		before := 0
+		for _, end := range []float64{r.Low, r.High} {
+			if ph.hasGhosts(r.Name, end) {
+				if wider.rulers[i].count++; r.index(end) < 0 {
+					wider.rulers[i].first, before = r.first-r.step, 1
+				}
+			}
+		}
+		m := axisMap{rows: wider.rulers[i].count, points: r.count}
+		for row := range m.rows {
+			m.taps = append(m.taps, field.Tap{To: row, From: min(max(row-before, 0), r.count-1), Weight: 1})
+		}
+		maps = append(maps, m)
+	}
+	if slices.Equal(wider.rulers, ph.rulers) {
+		return ph, variables
+	}
+	taps := maps.sparse()
+	for _, port := range slices.Concat(ph.Inputs, ph.Outputs) {
+		v := variables[port.Name]
+		v.column = ph.Sum(field.Gather(taps, v.column))
+		extended[port.Name] = v
+	}
+	for _, c := range ph.conditions {
+		if v := extended[c.field]; c.across != "" && ph.hasGhosts(c.across, c.at[c.across]) {
+			v.column = wider.impose(c, extended)
+			extended[c.field] = v
+		}
+	}
+	return &wider, extended
 }
 
 // conserve adds to a column the multiple of a shape that gives it the total of an expression of the inputs, at each time.

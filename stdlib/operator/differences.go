@@ -28,6 +28,14 @@ func (r ruler) index(value float64) float64 {
 	return at
 }
 
+// place is the coordinate at a place counted in points, kept within the domain, beyond which expressions may have no value.
+func (r ruler) place(at float64) float64 {
+	if r.Periodic {
+		return r.Low + math.Mod(r.first+r.step*at-r.Low+r.Length(), r.Length())
+	}
+	return min(max(r.first+r.step*at, r.Low), r.High)
+}
+
 // stencil gives the weights of some points, from the first on, in a derivative at a place counted in points.
 // It is centred and of second order or, near an end, one-sided and at least that.
 func (r ruler) stencil(at float64, order int) (first int, weights []float64) {
@@ -187,8 +195,8 @@ func timesIn(names []string, name string) (count int) {
 	return count
 }
 
-// over is a constant column with a value for each site, from its place along each axis.
-func (ph *physics) over(s sites, value func(index []int) float64) []float64 {
+// over has a value for each site, from its place along each axis.
+func (s sites) over(value func(index []int) float64) []float64 {
 	values, index := make([]float64, s.count()), make([]int, len(s))
 	for at := range values {
 		rest := at
@@ -215,7 +223,7 @@ func (ph *physics) at(e sym.Expr, variables map[string]variable, s sites, across
 		case e.Op() == sym.OpVar && ph.axisOf(e.Name()) >= 0:
 			axis := ph.axisOf(e.Name())
 			r := ph.rulers[axis]
-			return ph.Constant(1, ph.over(s, func(index []int) float64 { return r.first + r.step*s[axis][index[axis]] })), true
+			return ph.Constant(1, s.over(func(index []int) float64 { return r.place(s[axis][index[axis]]) })), true
 		case e.Op() == sym.OpDeriv && !mentions(e, true) && !mentions(e, false):
 			return ph.at(sym.Expand(e), variables, s, -1), true
 		case base.Op() == sym.OpVar:

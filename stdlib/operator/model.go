@@ -29,9 +29,10 @@ type config struct {
 	InputScales, OutputScales []scaler
 	Changes                   []float64
 
-	// Problem is set if the outputs are made to meet its conditions. Conserved gives outputs the expressions whose
-	// totals they share, in which each point counts by Measure.
-	Problem   *dsl.Problem        `json:",omitempty"`
+	// Problem is set if the outputs are made to meet its conditions, and Ghosts if they were fitted to its equations too.
+	Problem *dsl.Problem `json:",omitempty"`
+	Ghosts  bool
+	// Conserved gives outputs the expressions whose totals they share, in which each point counts by Measure.
 	Conserved map[string]sym.Expr `json:",omitempty"`
 	Measure   *sym.Expr           `json:",omitempty"`
 }

@@ -30,9 +30,10 @@ func (ph *physics) residuals(inputs, outputs []sym.Expr, t task) (all []residual
 		return nil
 	}
 	p, variables := ph.problem, ph.variablesOf(inputs, outputs)
+	wider, extended := ph.ghosted(variables)
 	for i, e := range p.Equations {
 		if weight := t.weights["interior"]; weight > 0 {
-			all = append(all, residual{ph.interior(p.Inline(e.Residual()), p.Fields[i], variables, t.slopes), p.Fields[i], weight})
+			all = append(all, residual{wider.interior(p.Inline(e.Residual()), p.Fields[i], extended, t.slopes), p.Fields[i], weight})
 		}
 	}
 	for _, c := range ph.conditions {
@@ -165,7 +166,7 @@ func (ph *physics) interior(e sym.Expr, name string, variables map[string]variab
 		spectrum, blocks = ph.Sum(field.Along(ph.Constant(len(s[i]), table), spectrum, blocks)), blocks*len(s[i])
 	}
 	symbol, wave := ph.symbolOf(expanded), make([]float64, len(s))
-	return sym.Mul(spectrum, ph.Constant(cols, ph.over(padded, func(index []int) float64 {
+	return sym.Mul(spectrum, ph.Constant(cols, padded.over(func(index []int) float64 {
 		rise := 0.0
 		for i, r := range ph.rulers {
 			if wave[i] = wavenumbers[i][min(index[i], len(s[i])-1)]; slopes {

@@ -151,7 +151,7 @@ func (m *model) adopt(settings *dsl.Settings, o outline, all *plugins.Dataset) e
 	m.Inputs, m.Outputs, m.linked = o.inputs, o.outputs, all
 	if o.problem != nil {
 		if m.Problem = nil; settings.Text("constraints") == "auto" {
-			m.Problem = o.problem
+			m.Problem, m.Ghosts = o.problem, weightsOf(settings)["interior"] > 0
 		}
 	}
 	if conserved := settings.Map("conserve"); settings.Has("conserve") {
