@@ -92,6 +92,9 @@ type Description struct {
 	Origins map[string][]Fit `json:"origins,omitempty"`
 	// Values names what specs may read from the result, such as a metric's value.
 	Values []string `json:"values,omitempty"`
+	// Timed names those of the values that come from a clock. They alone may differ
+	// between two runs, so they are given only by name, and results are compared without them.
+	Timed []string `json:"timed,omitempty"`
 	// Chosen shows the defaults that were picked for this block, as "name = value" lines.
 	Chosen []string `json:"chosen,omitempty"`
 	// Threads is the most threads that the stage can use: 0 for one, AllThreads for no limit.

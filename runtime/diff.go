@@ -3,6 +3,7 @@ package runtime
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 
 	"github.com/thalweg/thalweg/runtime/store"
 )
@@ -78,12 +79,22 @@ func compareResults(results *store.Store, oldKey, newKey string) ([]string, erro
 		}
 	}
 	changes := changesBetween(&both[0].Recipe, &both[1].Recipe)
-	for _, name := range unionOfKeys(both[0].Values, both[1].Values) {
-		if change := compareValues(both[0].Values, both[1].Values, name); change != "" {
+	before, after := repeatable(both[0]), repeatable(both[1])
+	for _, name := range unionOfKeys(before, after) {
+		if change := compareValues(before, after, name); change != "" {
 			changes = append(changes, name+" "+change)
 		}
 	}
 	return changes, nil
+}
+
+// repeatable is the values of a result that another run would give too.
+func repeatable(result *store.Manifest) map[string]any {
+	values := maps.Clone(result.Values)
+	for _, name := range result.Description.Timed {
+		delete(values, name)
+	}
+	return values
 }
 
 // compareValues says how the value of a name moved, or nothing if it did not.

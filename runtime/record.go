@@ -83,7 +83,7 @@ func (p *Plan) spellOut(ref dsl.Ref) (any, error) {
 	case node.IsStage() && node.Result == nil:
 		return nil, errNotRun
 	case ref.Variable == "" && len(node.Description.Values) > 0:
-		return node.Result.Values, nil
+		return repeatable(node.Result), nil
 	case ref.Variable == "":
 		return ref.Address, nil
 	}

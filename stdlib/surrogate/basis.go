@@ -20,6 +20,8 @@ type basis struct {
 	patterns *mat.Dense
 	// shares are the modes' parts of the field's variance.
 	shares []float64
+	// weights say how much each cell counts, and have a mean of one. The patterns are orthonormal under them.
+	weights []float64
 }
 
 // modeRule says how many modes to keep. With nothing set, it keeps all that validation may try.
@@ -46,9 +48,9 @@ func (r modeRule) kept(shares []float64, samples int) (count int, settled bool) 
 	return len(shares), r.share == 0 && !r.north
 }
 
-func newBasis(pool *compute.Pool, field *mat.Dense, rows []int, rule modeRule, seed int) (*basis, error) {
+func newBasis(pool *compute.Pool, field *mat.Dense, weights []float64, rows []int, rule modeRule, seed int) (*basis, error) {
 	cells := field.RawMatrix().Cols
-	b, counts := &basis{mean: slices.Repeat([]float64{math.NaN()}, cells)}, make([]float64, cells)
+	b, counts := &basis{mean: slices.Repeat([]float64{math.NaN()}, cells), weights: weights}, make([]float64, cells)
 	for _, row := range rows {
 		for j, value := range field.RawRowView(row) {
 			if math.IsNaN(value) {
@@ -60,6 +62,7 @@ func newBasis(pool *compute.Pool, field *mat.Dense, rows []int, rule modeRule, s
 		}
 	}
 	anomalies := b.centre(dense.Take(field, rows))
+	b.weigh(anomalies, 0.5)
 	total := floats.Dot(anomalies.RawMatrix().Data, anomalies.RawMatrix().Data)
 	wanted := mostTried
 	if rule.count > 0 {
@@ -70,6 +73,7 @@ func newBasis(pool *compute.Pool, field *mat.Dense, rows []int, rule modeRule, s
 		if err != nil || values == nil {
 			return b, err
 		}
+		b.weigh(patterns, -0.5)
 		for k, value := range values {
 			values[k] = value * value / total
 			if row := patterns.RawRowView(k); floats.Max(row) < -floats.Min(row) { // a mode's sign is free, so its peak points up
@@ -95,7 +99,7 @@ func (b *basis) leading(count int) *basis {
 	if count >= b.size() {
 		return b
 	}
-	return &basis{b.mean, dense.Rows(b.patterns, 0, count), b.shares[:count]}
+	return &basis{b.mean, dense.Rows(b.patterns, 0, count), b.shares[:count], b.weights}
 }
 
 // centre takes the mean from a field, in place. A gap counts as the mean.
@@ -111,14 +115,30 @@ func (b *basis) centre(field *mat.Dense) *mat.Dense {
 	return field
 }
 
+// weigh multiplies each cell of a field by a power of its weight, in place.
+func (b *basis) weigh(field *mat.Dense, power float64) {
+	factors := make([]float64, len(b.weights))
+	for j, weight := range b.weights {
+		factors[j] = math.Pow(weight, power)
+	}
+	for i := 0; i < field.RawMatrix().Rows && b.weights != nil; i++ {
+		floats.Mul(field.RawRowView(i), factors)
+	}
+}
+
 // project gives some samples' coefficients, and the size of what the modes miss of each.
 func (b *basis) project(pool *compute.Pool, field *mat.Dense, rows []int) (coefficients *mat.Dense, missed []float64) {
 	const together = 384
 	coefficients = mat.NewDense(len(rows), max(1, b.size()), nil)
+	patterns := b.patterns
+	if b.weights != nil {
+		patterns = mat.DenseCopyOf(patterns)
+		b.weigh(patterns, 0.5)
+	}
 	for part := range slices.Chunk(rows, together) {
 		anomalies, own := b.centre(dense.Take(field, part)), dense.Rows(coefficients, len(missed), len(missed)+len(part))
-		if b.patterns != nil {
-			dense.AddProduct(pool, own, 1, anomalies, b.patterns.T())
+		if b.weigh(anomalies, 0.5); patterns != nil {
+			dense.AddProduct(pool, own, 1, anomalies, patterns.T())
 		}
 		for i := range part {
 			whole, kept := anomalies.RawRowView(i), own.RawRowView(i)
@@ -134,4 +154,10 @@ func combine(pool *compute.Pool, offset []float64, coefficients, patterns *mat.D
 	field := mat.NewDense(rows, len(offset), slices.Repeat(offset, rows))
 	dense.AddProduct(pool, field, 1, coefficients, patterns)
 	return field
+}
+
+// SingularValues gives a matrix's largest, by the decomposition that finds a surrogate's modes.
+func SingularValues(pool *compute.Pool, field *mat.Dense, count int) ([]float64, error) {
+	values, _, err := dense.LeadingSVD(pool, field, count, seeded.New(0, "modes"))
+	return values, err
 }

@@ -1,6 +1,7 @@
 package surrogate
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
@@ -28,6 +29,8 @@ type study struct {
 	fields   []*mat.Dense
 	truth    *mat.Dense
 	limits   limits
+	// weights has one for each of the target's cells.
+	weights []float64
 	// rows are the samples that have a target.
 	rows []int
 	// wholeSize counts the target's values, those outside the period too.
@@ -58,7 +61,7 @@ func (s *study) load() error {
 			return err
 		}
 	}
-	return nil
+	return s.loadWeights()
 }
 
 // anyValues has a gap for each cell that is masked in all the rows, unless every cell is.
@@ -86,7 +89,7 @@ type reduction struct {
 
 func (s *study) reduce(ctx context.Context, rows []int, rule modeRule) (r *reduction, err error) {
 	r = &reduction{rows: rows}
-	if r.output, err = newBasis(s.pool, s.truth, rows, rule, s.settings.Int("seed")); err != nil {
+	if r.output, err = newBasis(s.pool, s.truth, s.weights, rows, rule, s.settings.Int("seed")); err != nil {
 		return nil, err
 	} else if r.output.size() == 0 {
 		return nil, dsl.Errorf("to", "%s is the same in all %d samples that are fitted, so there is nothing to learn", s.target.Name, len(rows))
@@ -97,7 +100,7 @@ func (s *study) reduce(ctx context.Context, rows []int, rule modeRule) (r *reduc
 	for _, field := range s.fields {
 		b := &basis{mean: anyValues(field, rows)}
 		if len(b.mean) > mostDirect {
-			if b, err = newBasis(s.pool, field, rows, rule, s.settings.Int("seed")); err != nil {
+			if b, err = newBasis(s.pool, field, nil, rows, rule, s.settings.Int("seed")); err != nil {
 				return nil, err
 			}
 		}
@@ -158,12 +161,13 @@ func (s *study) judge(ctx context.Context, m *model, rows []int) (*verdict, erro
 		guesses, nearest := predicted.RawRowView(i), best.RawRowView(i)
 		for j, value := range truth.RawRowView(i) {
 			if miss, cut := guesses[j]-value, nearest[j]-value; isNumber(miss) {
-				total, v.held, v.residual[j] = total+value*value, v.held+miss*miss, v.residual[j]+cut*cut
+				weight := s.weights[j]
+				total, v.held, v.residual[j] = total+weight*value*value, v.held+weight*miss*miss, v.residual[j]+cut*cut
 				if value > 0 || guesses[j] > 0 {
-					wetInEither++
+					wetInEither += weight
 				}
 				if value > 0 && guesses[j] > 0 {
-					wetInBoth++
+					wetInBoth += weight
 				}
 			}
 		}
@@ -171,7 +175,7 @@ func (s *study) judge(ctx context.Context, m *model, rows []int) (*verdict, erro
 	if total == 0 {
 		return nil, dsl.Errorf("validation", "%s is zero in all %d held-out samples, so they cannot judge the fit: hold out more, or choose another period", s.target.Name, len(rows))
 	}
-	v.held, v.truncation, v.wet = math.Sqrt(v.held/total), math.Sqrt(floats.Sum(v.residual)/total), wetInBoth/max(1, wetInEither)
+	v.held, v.truncation, v.wet = math.Sqrt(v.held/total), math.Sqrt(floats.Dot(v.residual, s.weights)/total), wetInBoth/cmp.Or(wetInEither, 1)
 	floats.Scale(1/float64(len(rows)), v.residual)
 	if math.IsInf(total, 0) {
 		return nil, errors.New("the target holds numbers too large to square")

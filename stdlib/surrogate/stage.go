@@ -38,6 +38,7 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "modes", Type: dsl.Any, Doc: "A count, a share of the variance below 1, or `\"north\"` for North's rule. By default, the count up to 64 that does best on the held-out samples."},
 			{Name: "input_modes", Type: dsl.Integer, Min: new(1.0), Doc: "How many modes of each input field the regressor reads. By default `modes` rules these too."},
 			{Name: "validation", Type: dsl.Number, Default: 0.2, Min: new(0.01), Max: new(0.9), Doc: "The share of the samples that is held out to choose the modes and measure the error. The final model is fitted to all."},
+			weightsSetting,
 			{Name: "wet", Type: dsl.Number, Min: new(0.0), Doc: "For depths: a value below this, in the data or in a prediction, is dry and counts as zero."},
 			{Name: "floor", Type: dsl.Number, Doc: "The least value that is predicted, such as 0 for runoff."},
 			dsl.Seed,
@@ -94,7 +95,11 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 		return nil, errors.Join(append(errs, err)...)
 	}
 	description := &plugins.Description{Model: a.signature(variances), Dataset: a.modesOf(nil), Threads: plugins.AllThreads,
-		Values: []string{"modes", "count", "held_out_error", "truncation_error", "saving"}, Chosen: chosen}
+		Values: []string{"modes", "count", "held_out_error", "truncation_error", "saving"}, Timed: []string{"saving"}, Chosen: chosen}
+	_, weightsErr := a.weightsOf(settings, func(refs ...dsl.Ref) (*plugins.Dataset, error) { return request.Dataset(refs...), nil }, true)
+	if errs = append(errs, weightsErr); !settings.Has("weights") && a.latitude() != nil {
+		description.Chosen = append(description.Chosen, "weights = the cosine of "+a.latitude().Name)
+	}
 	if settings.Has("wet") {
 		description.Values = append(description.Values, "wet_agreement")
 	}

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/internal/stagetest"
 	"github.com/thalweg/thalweg/stdlib/regress"
@@ -149,5 +150,29 @@ func TestSavingCountsEachInputStageOnce(t *testing.T) {
 	s := &study{settings: dsl.NewSettings("to", fine, "from", []any{coarse, coarse, fine}), wholeSize: 8, host: timedHost{seconds: map[string]float64{"fine": 16, "coarse": 3}}}
 	if got := s.saving(0.125); got != 0.75 {
 		t.Errorf("3 s and 1 s in place of 16 s save %v", got)
+	}
+}
+
+func TestCellsCountByTheirArea(t *testing.T) {
+	// Two cells vary apart, with variances of 1 and 4. At 80 degrees the second has too little area to lead.
+	field := waves(40, 2)
+	for step := range 40 {
+		angle := 2 * math.Pi * float64(step) / 40
+		copy(field.Variable("u").Values[2*step:], []float64{math.Sin(3 * angle), 2 * math.Cos(3*angle)})
+	}
+	field.Variable("x").Values[1], field.Variable("x").Units = 80, "degrees_north"
+	h, polar := new(host), 4*math.Cos(80*math.Pi/180)
+	areas := h.variable(plugins.NewDataset(plugins.NewVariable("u", []string{"x"}, []int{2}, []float64{1, 8}), plugins.NewCoordinate("x", []float64{80, 0})))
+	for weights, want := range map[any]float64{nil: 1 / (1 + polar), 1.0: 0.8, areas: 8.0 / 12} {
+		result, err := h.fit(t, field, field, "modes", 2.0, "weights", weights)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := result.Dataset.Variable(shareName).Values[0]; math.Abs(got-want) > 1e-12 || result.Values["truncation_error"].(float64) > 1e-12 {
+			t.Errorf("weights = %v: the first mode has the share %v, want %v; both miss %v", weights, got, want, result.Values["truncation_error"])
+		}
+	}
+	if _, err := h.fit(t, field, field, "weights", sym.Var("x")); err == nil || !strings.Contains(err.Error(), "the weight at x = 0 is 0") {
+		t.Errorf("a weight of zero gave %v", err)
 	}
 }

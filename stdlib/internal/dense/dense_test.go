@@ -23,7 +23,7 @@ func newPool(t testing.TB) *compute.Pool {
 }
 
 func TestProductsAgreeWithGonum(t *testing.T) {
-	for _, s := range [][3]int{{1, 1, 1}, {5, 3, 7}, {193, 257, 33}, {384, 512, 64}} {
+	for _, s := range [][3]int{{1, 1, 1}, {5, 3, 7}, {193, 257, 33}, {384, 512, 64}, {17, 130, 300}, {290, 1, 270}, {20, 1, 50}, {3, 8300, 2}} {
 		for _, a := range []mat.Matrix{random(s[0], s[1]), random(s[1], s[0]).T()} {
 			for _, b := range []mat.Matrix{random(s[1], s[2]), random(s[2], s[1]).T()} {
 				var want mat.Dense

@@ -60,7 +60,7 @@ func Eigen(m *mat.Dense) (values []float64, vectors *mat.Dense, err error) {
 
 // Subspace iteration carries some spare directions through a few rounds.
 const (
-	spareDirections = 16
+	spareDirections = 10
 	subspaceRounds  = 3
 	// negligible is the singular value, as a share of the first, below which its square is lost in rounding.
 	negligible = 3e-7
@@ -75,7 +75,7 @@ func LeadingSVD(pool *compute.Pool, a *mat.Dense, count int, rng *rand.Rand) (va
 		wide = a.T()
 	}
 	short := min(rows, cols)
-	size := min(count+spareDirections, short)
+	size := min((count+spareDirections+tileCols-1)/tileCols*tileCols, short) // a part of a tile costs as much as the whole
 	timesGram := func(q *mat.Dense) *mat.Dense { return Mul(pool, Mul(pool, q, wide), wide.T()) }
 	if short < 2*(subspaceRounds+1)*size {
 		gram := Mul(pool, wide, wide.T())
