@@ -19,12 +19,13 @@ func GaussianProcess() Type {
 			{Name: "kernel", Type: dsl.String, Default: squaredExponential, Choices: []string{squaredExponential, "matern52", "matern32", "exponential"}, Doc: "The covariance, from the smoothest to the roughest."},
 			{Name: "length", Type: dsl.Number, Min: new(1e-6), Doc: "Fix every input's length, in its standard deviations."},
 			{Name: "noise", Type: dsl.Number, Min: new(0.0), Doc: "Fix the variance of the noise, as a share of the kernel's. A point's noise is this over its weight."},
+			{Name: "trend", Type: dsl.String, Choices: []string{"constant", linear}, Doc: "What the process varies about, and returns to far from the data. By default `linear` in a surrogate, and otherwise `constant`."},
 			{Name: "exact_points", Type: dsl.Integer, Default: 3000.0, Min: new(0.0), Max: new(20000.0), Doc: "The most points that are fitted exactly. Above it the process is sparse."},
 			{Name: "inducing_points", Type: dsl.Integer, Default: 1000.0, Min: new(1.0), Max: new(10000.0), Doc: "The most points through which a sparse process sees the data."},
 			{Name: "tuning_points", Type: dsl.Integer, Default: 500.0, Min: new(10.0), Max: new(10000.0), Doc: "How many points, drawn at random, the lengths and the noise are fitted to."},
 		},
 		rule: func(s *dsl.Settings) rule {
-			return &gaussian{covariance(s.Text("kernel")), optional(s.Value("length")), optional(s.Value("noise")), s.Int("exact_points"), s.Int("inducing_points"), s.Int("tuning_points")}
+			return &gaussian{covariance(s.Text("kernel")), optional(s.Value("length")), optional(s.Value("noise")), s.Text("trend"), s.Int("exact_points"), s.Int("inducing_points"), s.Int("tuning_points")}
 		}}
 }
 
@@ -32,6 +33,7 @@ type gaussian struct {
 	Kernel   covariance `json:"kernel"`
 	Length   *float64   `json:"length"`
 	Noise    *float64   `json:"noise"`
+	Trend    string     `json:"trend"`
 	Exact    int        `json:"exact_points"`
 	Inducing int        `json:"inducing_points"`
 	Tuning   int        `json:"tuning_points"`
@@ -46,7 +48,25 @@ func noises(noise float64, weights []float64) []float64 {
 	return diagonal
 }
 
+// fit leaves the process what a ridge regression does not explain, if it has a trend.
 func (g *gaussian) fit(ctx context.Context, pool *compute.Pool, e examples) (state, error) {
+	if g.Trend != linear && (g.Trend != "" || !e.joint) {
+		return g.fitProcess(ctx, pool, e)
+	}
+	line, err := new(ridge).fit(ctx, pool, e)
+	if err != nil {
+		return nil, err
+	}
+	e.y = mat.DenseCopyOf(e.y)
+	dense.AddProduct(pool, e.y, -1, e.x, line["coefficients"])
+	s, err := g.fitProcess(ctx, pool, e)
+	if err == nil {
+		s["trend"] = line["coefficients"]
+	}
+	return s, err
+}
+
+func (g *gaussian) fitProcess(ctx context.Context, pool *compute.Pool, e examples) (state, error) {
 	lengths, noise, err := g.tune(ctx, pool, e)
 	if err != nil {
 		return nil, err
@@ -103,7 +123,16 @@ func (g *gaussian) fitSparse(ctx context.Context, pool *compute.Pool, s state, z
 	return nil
 }
 
-func (g *gaussian) mean(pool *compute.Pool, s state) predictor { return g.Kernel.expansion(pool, s) }
+func (g *gaussian) mean(pool *compute.Pool, s state) predictor {
+	process := g.Kernel.expansion(pool, s)
+	return func(x *mat.Dense) *mat.Dense {
+		y := process(x)
+		if trend := s["trend"]; trend != nil {
+			dense.AddProduct(pool, y, 1, x, trend)
+		}
+		return y
+	}
+}
 
 // variance is that of a new measurement of average weight. The whitener is made again, since it is too large to store.
 func (g *gaussian) variance(pool *compute.Pool, s state) predictor {

@@ -39,6 +39,8 @@ type examples struct {
 	x, y    *mat.Dense
 	weights []float64
 	seed    int
+	// joint says that the targets are the parts of one quantity.
+	joint bool
 }
 
 // A predictor gives a row of results for each row of inputs.
@@ -110,16 +112,16 @@ func (m *Model) Fit(ctx context.Context, request plugins.FitRequest) error {
 	if len(request.TargetPorts) < len(m.Outputs) {
 		return fmt.Errorf("the model gives %s, and fitting needs them all as targets", strings.Join(plugins.PortNames(m.Outputs), ", "))
 	}
-	return m.fit(ctx, request, slices.Collect(slices.Chunk(plugins.Positions(len(request.TargetPorts)), 1)))
+	return m.fit(ctx, request, slices.Collect(slices.Chunk(plugins.Positions(len(request.TargetPorts)), 1)), false)
 }
 
 // FitJointly is Fit for targets that are parts of one quantity, so that their errors add. They share
 // one scale and one set of hyperparameters, which costs little more than fitting one of them.
 func (m *Model) FitJointly(ctx context.Context, request plugins.FitRequest) error {
-	return m.fit(ctx, request, [][]int{plugins.Positions(len(request.TargetPorts))})
+	return m.fit(ctx, request, [][]int{plugins.Positions(len(request.TargetPorts))}, true)
 }
 
-func (m *Model) fit(ctx context.Context, request plugins.FitRequest, together [][]int) error {
+func (m *Model) fit(ctx context.Context, request plugins.FitRequest, together [][]int, joint bool) error {
 	pool := compute.NewPool(m.host.Threads)
 	defer pool.Close()
 	like := &plugins.Variable{}
@@ -137,7 +139,7 @@ func (m *Model) fit(ctx context.Context, request plugins.FitRequest, together []
 		if request.Targets.Variable(ports[0].Name) == nil {
 			return fmt.Errorf("there is no target for %s", ports[0].Name)
 		}
-		targets, e := columnsOf(ports, request.Targets, like), examples{seed: request.Seed}
+		targets, e := columnsOf(ports, request.Targets, like), examples{seed: request.Seed, joint: joint}
 		var points []int
 		for at, weight := range weights {
 			if weight > 0 && !slices.ContainsFunc(targets, func(column []float64) bool { return math.IsNaN(column[at]) }) {

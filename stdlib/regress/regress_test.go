@@ -217,3 +217,14 @@ func BenchmarkFit(b *testing.B) {
 		})
 	}
 }
+
+func TestAProcessWithATrendFollowsItBeyondTheData(t *testing.T) {
+	x, y := floats.Span(make([]float64, 200), -10, 10), make([]float64, 200)
+	for i := range y {
+		y[i] = 3*x[i] + math.Cos(2*x[i])
+	}
+	got := predicted(t, fitted(t, GaussianProcess(), 1, requestOf(y, x), "trend", linear), requestOf([]float64{0, 0}, []float64{0.05, 100}))
+	if math.Abs(got[0]-0.15-math.Cos(0.1)) > 1e-4 || math.Abs(got[1]-300) > 1 {
+		t.Errorf("3x + cos 2x is %v at 0.05 and 100", got)
+	}
+}
