@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"math/bits"
 	"slices"
 
 	"gonum.org/v1/gonum/floats"
@@ -83,29 +84,44 @@ const (
 	mostPasses       = 2000
 )
 
+// dualPoint is what the descent keeps of a point. Its reach is one over its curvature.
+type dualPoint struct{ dual, target, bound, curvature, reach float64 }
+
 // descend is coordinate descent on the dual problem (Ho and Lin, 2012), which sets aside the points that
 // rest at a bound. The intercept is the slope of a constant feature.
 func (v *supportVector) descend(ctx context.Context, features *mat.Dense, y []float64, e examples, slopes []float64) (intercept float64) {
-	n, rng := len(y), seeded.New(e.seed, "descent")
-	duals, curvatures, active := make([]float64, n), squaresOf(features), plugins.Positions(n)
+	n, rng, rows := len(y), seeded.New(e.seed, "descent"), features.RawMatrix()
+	points, active := make([]dualPoint, n), plugins.Positions(n)
+	for i, square := range squaresOf(features) {
+		points[i] = dualPoint{target: y[i], bound: v.Cost * e.weights[i], curvature: square + 1, reach: 1 / (square + 1)}
+	}
 	worstBefore, goal := math.Inf(1), -1.0
 	for work := 0; work < mostPasses*n && ctx.Err() == nil; {
-		rng.Shuffle(len(active), func(i, j int) { active[i], active[j] = active[j], active[i] })
+		for i := range active {
+			j, _ := bits.Mul64(rng.Uint64(), uint64(i+1))
+			active[i], active[j] = active[j], active[i]
+		}
 		work += len(active)
 		kept, total, worst, whole := active[:0], 0.0, 0.0, len(active) == n
 		for _, i := range active {
-			row, bound, dual, curvature := features.RawRowView(i), v.Cost*e.weights[i], duals[i], curvatures[i]+1
-			miss := floats.Dot(row, slopes) + intercept - y[i]
-			if dual == 0 && v.Margin-math.Abs(miss) > worstBefore || dual == bound && -miss-v.Margin > worstBefore || dual == -bound && miss-v.Margin > worstBefore {
+			p, row := &points[i], rows.Data[i*rows.Stride:][:rows.Cols]
+			miss := floats.Dot(row, slopes) + intercept - p.target
+			// Most points rest at a bound, on either side by chance, so one test serves both.
+			if outside := -miss*math.Copysign(1, p.dual) - v.Margin; math.Abs(p.dual) == p.bound && outside > 0 {
+				if outside <= worstBefore {
+					kept = append(kept, i)
+				}
+				continue
+			} else if p.dual == 0 && v.Margin-math.Abs(miss) > worstBefore {
 				continue
 			}
 			kept = append(kept, i)
-			free := dual - miss/curvature
-			duals[i] = math.Copysign(min(bound, max(0, math.Abs(free)-v.Margin/curvature)), free)
-			if change := duals[i] - dual; change != 0 {
+			free := p.dual - miss*p.reach
+			dual := math.Copysign(min(p.bound, max(0, math.Abs(free)-v.Margin*p.reach)), free)
+			if change := dual - p.dual; change != 0 {
 				floats.AddScaled(slopes, change, row)
-				violation := math.Abs(change) * curvature
-				intercept, total, worst = intercept+change, total+violation, max(worst, violation)
+				violation := math.Abs(change) * p.curvature
+				p.dual, intercept, total, worst = dual, intercept+change, total+violation, max(worst, violation)
 			}
 		}
 		if active, worstBefore = kept, worst; goal < 0 {

@@ -1,8 +1,8 @@
 package vic
 
 import (
-	"bufio"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -20,6 +20,10 @@ type line struct {
 	err    error
 }
 
+const mostBytes = 1 << 30
+
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 // eachLine visits the lines that hold more than a comment, while the visit wants more and finds no fault.
 func eachLine(path string, visit func(*line) (more bool)) error {
 	file, err := os.Open(path)
@@ -31,17 +35,22 @@ func eachLine(path string, visit func(*line) (more bool)) error {
 	if err != nil {
 		return err
 	}
-	scanner := bufio.NewScanner(formats.NewSource(file, info.Size()).Text())
-	for number := 1; scanner.Scan(); number++ {
-		text, _, _ := strings.Cut(scanner.Text(), "#")
+	if info.Size() > mostBytes {
+		return fmt.Errorf("%s has %d bytes, over the limit of %d", path, info.Size(), mostBytes)
+	}
+	whole, err := io.ReadAll(formats.NewSource(file, info.Size()).Text())
+	if err != nil {
+		return err
+	}
+	number := 0
+	for text := range strings.Lines(lineEnds.Replace(string(whole))) {
+		number++
+		text, _, _ = strings.Cut(text, "#")
 		if l := (&line{file: filepath.Base(path), number: number, words: strings.Fields(text)}); len(l.words) > 0 {
 			if more := visit(l); !more || l.err != nil {
 				return l.err
 			}
 		}
-	}
-	if err := scanner.Err(); err != nil {
-		return fmt.Errorf("%s: %w", path, err)
 	}
 	return nil
 }

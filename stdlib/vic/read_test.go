@@ -52,7 +52,7 @@ func TestValuesAreConverted(t *testing.T) {
 		"text":    nil,
 		"binary":  {"global.txt", "ASCII", "BINARY\nFORCE_ENDIAN BIG", forcing, synthetic[forcing], string(records)},
 		"organic": {"global.txt", "SOIL", "ORGANIC_FRACT TRUE\nSOIL", "soil.txt", "1500 2500 2500 2500", "1700 2500 2500 2700 0 0 0.2 -9 -9 700 -9 -9 1700"},
-		"albedo":  {"global.txt", "SOIL", "VEGPARAM_ALB TRUE\nSOIL", "tiles.txt", "1.5 \n", "1.5\r\n\r\n" + twelve("0.9")},
+		"albedo":  {"global.txt", "SOIL", "VEGPARAM_ALB TRUE\nSOIL", "tiles.txt", "1\n", "1\r", "tiles.txt", "1.5 \n", "1.5\r\n\r" + twelve("0.9")},
 	} {
 		data, err := readWith(t, edits...)
 		if err != nil {
