@@ -180,7 +180,7 @@ func (s *Shape) cloudLevel(x []sym.Expr, height, least sym.Expr) sym.Expr {
 		return height
 	}
 	toInterior := newSearch(x, len(inner), func(i int) [][]float64 { return inner[i : i+1] }, func(i int) sym.Expr { return squaredLength(offsets(x, inner[i])) })
-	facing := sym.LessEq(least, sym.Add(sym.Scale(2, sym.Square(height)), sym.Const(4*s.Outline.Spacing*s.Outline.Spacing)))
+	facing := sym.LessEq(least, sym.Add(sym.Scale(1.01, sym.Square(height)), sym.Const(4*s.Outline.Spacing*s.Outline.Spacing)))
 	return sym.Where(facing, height, sym.Where(sym.Less(toInterior.least, least), sym.Neg(sym.Sqrt(least)), sym.Sqrt(least)))
 }
 

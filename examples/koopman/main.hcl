@@ -89,12 +89,12 @@ locals {
 }
 
 check "manifold_spectrum" {
-  for_each  = { edmd = 1e-8, autoencoder = 0.01 }
+  for_each  = { edmd = 1e-8, autoencoder = 0.001 }
   condition = alltrue([for want in [-0.2, -1] : anytrue([for rate in local.rates[each.key] : abs(rate / want - 1) < each.value])])
 }
 
 check "manifold_forecast" {
-  for_each  = { edmd = 1e-8, autoencoder = 0.01 }
+  for_each  = { edmd = 1e-8, autoencoder = 0.001 }
   condition = metric.manifold[each.key].value < each.value
 }
 

@@ -22,9 +22,8 @@ const (
 
 // scale is the columns integrated over all the windows of one size, reduced to the sums of their products.
 type scale struct {
-	// grams has those sums for each block, and counts how many windows went into it.
-	grams  []*mat.Dense
-	counts []float64
+	// grams has those sums for each block.
+	grams []*mat.Dense
 	// gram is their total, and noise what the noise in the data is expected to add to that.
 	gram, noise *mat.Dense
 	// independent is about how many of the windows have independent errors.
@@ -141,7 +140,7 @@ func (in *integration) at(pool *compute.Pool, reaches []int) *scale {
 			dense.AddProduct(pool, gram, 1, part.T(), part)
 		}
 		s.gram.Add(s.gram, gram)
-		s.grams, s.counts = append(s.grams, gram), append(s.counts, float64(end-first))
+		s.grams = append(s.grams, gram)
 	}
 	s.independent = float64(count) / overlap
 	return s

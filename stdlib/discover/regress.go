@@ -8,7 +8,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/lapack/lapack64"
 	"gonum.org/v1/gonum/mat"
-	"gonum.org/v1/gonum/stat"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
@@ -36,6 +35,11 @@ type regression struct {
 	weights, believed []float64
 	// independent is the number of independent windows, and systematic the share of the residual that noise does not account for.
 	independent, systematic float64
+	// grams are the weighted sums of products of the columns in each block, and noise the part of their total that is due to noise.
+	grams []*mat.Dense
+	noise *mat.Dense
+	// removable is the share of that part which has always left the sums positive.
+	removable float64
 }
 
 // noisiest is the share of noise above which a size of window is left out.
@@ -67,13 +71,13 @@ func (r *regression) noiseOfColumns(s *scale) (share float64) {
 
 // candidates is the problem of choosing terms. Noise in the columns would hide true terms, and reward
 // false ones for cancelling it. So it is taken off, but for what keeps the sums positive despite chance.
-func (r *regression) candidates(gram, noise *mat.Dense, e *equation, prices []float64) *subset {
-	gram, own, last, share := part(gram, r.columns), part(noise, r.columns), len(prices), 1.0
-	for share > 0.01 && !positive(less(gram, share, own)) {
-		share *= 0.85
+func (r *regression) candidates(gram *mat.Dense, e *equation, prices []float64) *subset {
+	for r.removable > 0.01 && !positive(less(gram, r.removable, r.noise)) {
+		r.removable *= 0.85
 	}
-	corrected := less(gram, 0.9*share, own)
-	corrected.Set(last, last, corrected.At(last, last)+0.9*share*r.squared(noise, e))
+	share, last := 0.9*r.removable, len(prices)
+	corrected := less(gram, share, r.noise)
+	corrected.Set(last, last, corrected.At(last, last)+share*quadratic(r.noise, e, last))
 	return newSubset(corrected, prices, r.threshold)
 }
 
@@ -110,8 +114,12 @@ func (r *regression) dropUnresolved(e *equation) {
 }
 
 // squared is the sum of the squared residuals of an equation, given the sums of products of the columns.
-func (r *regression) squared(gram *mat.Dense, e *equation) (total float64) {
-	columns, factors := append(slices.Clip(e.terms), r.columns[len(r.columns)-1]), append(slices.Clip(e.coefficients), -1)
+func (r *regression) squared(gram *mat.Dense, e *equation) float64 {
+	return quadratic(gram, e, r.columns[len(r.columns)-1])
+}
+
+func quadratic(gram *mat.Dense, e *equation, rate int) (total float64) {
+	columns, factors := append(slices.Clip(e.terms), rate), append(slices.Clip(e.coefficients), -1)
 	for a, first := range columns {
 		for b, second := range columns {
 			total += factors[a] * factors[b] * gram.At(first, second)
@@ -137,19 +145,33 @@ func (r *regression) reweigh(e *equation) {
 	}
 }
 
-// combined gives the weighted sums of products, with each block counted some times, and the part of them that is due to noise.
-func (r *regression) combined(times []float64) (gram, noise *mat.Dense) {
+// pool weighs the scales together, for the regression's own columns.
+func (r *regression) pool() {
 	size, _ := r.scales[0].gram.Dims()
-	gram, noise = mat.NewDense(size, size, nil), mat.NewDense(size, size, nil)
-	for k, s := range r.scales {
-		for b, count := range times {
-			if count > 0 {
-				floats.AddScaled(gram.RawMatrix().Data, count*r.weights[k], s.grams[b].RawMatrix().Data)
-			}
+	total := func(of func(k int, s *scale) (float64, *mat.Dense)) *mat.Dense {
+		sum := mat.NewDense(size, size, nil)
+		for k, s := range r.scales {
+			factor, m := of(k, s)
+			floats.AddScaled(sum.RawMatrix().Data, factor*r.weights[k], m.RawMatrix().Data)
 		}
-		floats.AddScaled(noise.RawMatrix().Data, r.weights[k]*r.believed[k]*floats.Dot(times, s.counts)/floats.Sum(s.counts), s.noise.RawMatrix().Data)
+		return part(sum, r.columns)
 	}
-	return gram, noise
+	r.grams, r.removable = nil, 1
+	for b := range blocks {
+		r.grams = append(r.grams, total(func(_ int, s *scale) (float64, *mat.Dense) { return 1, s.grams[b] }))
+	}
+	r.noise = total(func(k int, s *scale) (float64, *mat.Dense) { return r.believed[k], s.noise })
+}
+
+// combined adds up the sums of products, with each block counted some times.
+func (r *regression) combined(times []float64) *mat.Dense {
+	gram := mat.NewDense(len(r.columns), len(r.columns), nil)
+	for b, count := range times {
+		if count > 0 {
+			floats.AddScaled(gram.RawMatrix().Data, count, r.grams[b].RawMatrix().Data)
+		}
+	}
+	return gram
 }
 
 func part(m *mat.Dense, columns []int) *mat.Dense {
@@ -159,13 +181,13 @@ func part(m *mat.Dense, columns []int) *mat.Dense {
 }
 
 // fit finds the coefficients of some terms. Noise in a term pulls its coefficient towards zero, so what it adds to the sums is taken off first.
-func (r *regression) fit(gram, noise *mat.Dense, terms []int) *equation {
-	e, columns := &equation{terms: terms}, append(slices.Clip(terms), r.columns[len(r.columns)-1])
+func fit(gram, noise *mat.Dense, terms []int) *equation {
+	e, columns := &equation{terms: terms}, append(slices.Clip(terms), gram.RawMatrix().Rows-1)
 	gram, noise = part(gram, columns), part(noise, columns)
 	for _, share := range []float64{1, 0.5, 0} { // less of it where little but noise tells two terms apart
 		corrected, last := less(gram, share, noise), len(terms)
 		corrected.Set(last, last, gram.At(last, last))
-		s := newSubset(corrected, make([]float64, last), r.threshold)
+		s := newSubset(corrected, make([]float64, last), 1)
 		if s.with(s.all()); len(s.terms()) < last && share > 0 {
 			continue
 		}
@@ -192,10 +214,10 @@ func (r *regression) prices(library []term) (prices []float64) {
 func (p *problem) regress(ctx context.Context, scales []*scale, target int) (*equation, error) {
 	const rounds = 5
 	r := &regression{threshold: p.settings.Number("threshold"), columns: append(plugins.Positions(len(p.library)), len(p.library)+target)}
-	e, once := &equation{}, slices.Repeat([]float64{1}, blocks)
+	e := &equation{}
 	r.admit(scales, r.noiseOfColumns)
 	var prices []float64
-	var gram, noise *mat.Dense
+	var gram *mat.Dense
 	for round := range rounds {
 		if len(e.terms) > 0 {
 			r.admit(scales, func(s *scale) float64 { return r.squared(s.noise, e) / r.squared(s.gram, &equation{}) })
@@ -204,54 +226,36 @@ func (p *problem) regress(ctx context.Context, scales []*scale, target int) (*eq
 		if r.reweigh(e); round == 0 {
 			r.systematic = 0 // with no terms yet, the residual says nothing about it
 		}
-		gram, noise = r.combined(once)
-		prices = r.prices(p.library)
+		r.pool()
+		gram, prices = r.combined(slices.Repeat([]float64{1}, blocks)), r.prices(p.library)
 		before := e.terms
-		if e = r.fit(gram, noise, r.candidates(gram, noise, e, prices).best().terms()); round > 1 && slices.Equal(before, e.terms) {
+		if e = fit(gram, r.noise, r.candidates(gram, e, prices).best().terms()); round > 1 && slices.Equal(before, e.terms) {
 			break
 		}
 	}
 	members, inclusion := p.settings.Int("ensemble"), make([]float64, len(p.library))
-	resample := func(member int) (gram, noise *mat.Dense) {
+	resample := func(member int) *mat.Dense {
 		rng, times := seeded.New(p.settings.Int("seed"), "ensemble", member), make([]float64, blocks)
 		for range blocks {
 			times[rng.IntN(blocks)]++
 		}
 		return r.combined(times)
 	}
-	estimates := make([][2]*mat.Dense, members)
-	chosen := append(slices.Clip(e.terms), r.columns[len(p.library)])
 	for member := 0; member < members && ctx.Err() == nil; member++ {
-		gram, noise := resample(member)
-		for _, j := range r.candidates(gram, noise, e, prices).with(e.terms).improve().terms() {
+		for _, j := range r.candidates(resample(member), e, prices).with(e.terms).improve().terms() {
 			inclusion[j]++
 		}
-		estimates[member] = [2]*mat.Dense{part(gram, chosen), part(noise, chosen)}
-	}
-	if ctx.Err() != nil {
-		return nil, ctx.Err()
 	}
 	floats.Scale(1/float64(max(members, 1)), inclusion)
-	var kept, places []int
-	for at, j := range e.terms {
-		if members == 0 || inclusion[j] >= 0.5 {
-			kept, places = append(kept, j), append(places, at)
+	e = fit(gram, r.noise, slices.DeleteFunc(e.terms, func(j int) bool { return members > 0 && inclusion[j] < 0.5 }))
+	e.inclusion, e.deviations = inclusion, make([]float64, len(e.terms))
+	for member := range members {
+		for at, value := range fit(resample(member), r.noise, e.terms).coefficients {
+			e.deviations[at] = math.Hypot(e.deviations[at], (value-e.coefficients[at])/math.Sqrt(float64(members)))
 		}
 	}
-	within := &regression{columns: []int{len(e.terms)}, threshold: r.threshold}
-	e = r.fit(gram, noise, kept)
-	e.inclusion, e.deviations = inclusion, make([]float64, len(kept))
-	draws := make([][]float64, len(kept))
-	for _, sums := range estimates {
-		for at, value := range within.fit(sums[0], sums[1], places).coefficients {
-			draws[at] = append(draws[at], value)
-		}
-	}
-	for at := 0; at < len(kept) && members > 1; at++ {
-		e.deviations[at] = stat.StdDev(draws[at], nil)
-	}
-	if r.reweigh(e); r.independent < float64(len(kept)+1) {
+	if r.reweigh(e); r.independent < float64(len(e.terms)+1) {
 		return nil, dsl.Errorf("data", "the data is too short to tell the terms of %s apart", p.targets[target])
 	}
-	return e, nil
+	return e, ctx.Err()
 }

@@ -166,7 +166,7 @@ func (a *autoencoder) Build(g *graph.Graph, inputs, parameters map[string]sym.Ex
 func (a *autoencoder) Predict(ctx context.Context, inputs *plugins.Dataset) (*plugins.Dataset, error) {
 	f, err := a.frameOf(inputs)
 	if err == nil {
-		err = a.checkStart(f, 1)
+		_, err = a.startOf(f, 1)
 	}
 	if err != nil {
 		return nil, err

@@ -119,18 +119,20 @@ func (d *decomposition) Predict(_ context.Context, inputs *plugins.Dataset) (*pl
 		return nil, err
 	}
 	delays := d.Settings.Int("delays")
-	if err := d.checkStart(f, delays); err != nil {
+	known := min(delays, f.steps)
+	start, err := d.startOf(f, known)
+	if err != nil {
 		return nil, err
 	}
 	pool := compute.NewPool(d.threads)
 	defer pool.Close()
-	observables, controls, basis, advance := d.observables(f), d.controls(f), d.matrix(basisName), d.matrix(advanceName)
+	observables, controls, basis, advance := d.observables(start), d.controls(f), d.matrix(basisName), d.matrix(advanceName)
 	width, rank := advance.Dims()
 	drivers, z := mat.NewDense(f.lanes*f.steps, width, nil), make([]float64, rank)
 	for row := range f.lanes * f.steps {
 		if step := row % f.steps; step == delays-1 {
 			for i := range z {
-				z[i] = floats.Dot(basis.RawRowView(i), delayed(observables, row, delays))
+				z[i] = floats.Dot(basis.RawRowView(i), delayed(observables, row/f.steps*known+step, delays))
 			}
 		} else if step >= delays {
 			driver := append(append(drivers.RawRowView(row)[:0], z...), controls(row)...)
@@ -140,35 +142,37 @@ func (d *decomposition) Predict(_ context.Context, inputs *plugins.Dataset) (*pl
 			}
 		}
 	}
-	states, outputs := dense.Mul(pool, drivers, d.matrix(liftName)), plugins.NewDataset()
+	outputs := plugins.NewDataset()
 	for k, port := range d.States {
-		v := plugins.NewVariable(port.Name, f.dims, f.shape, nil)
+		states := dense.Mul(pool, drivers, d.matrix(liftName).Slice(0, width, k*f.points, (k+1)*f.points))
 		for row := range f.lanes * f.steps {
-			from := states
+			values := states.RawRowView(row)
 			if row%f.steps < delays {
-				from = observables
+				copy(values, observables.RawRowView(row/f.steps*known + row%f.steps)[k*f.points:])
 			}
-			floats.AddConst(d.Centres[k], floats.ScaleTo(v.Values[row*f.points:][:f.points], d.Scales[k], from.RawRowView(row)[k*f.points:][:f.points]))
+			floats.AddConst(d.Centres[k], floats.ScaleTo(values, d.Scales[k], values))
 		}
-		outputs.Set(v)
+		outputs.Set(plugins.NewVariable(port.Name, f.dims, f.shape, states.RawMatrix().Data))
 	}
 	return outputs, nil
 }
 
-// checkStart refuses a gap among the states that a run starts from.
-func (b *base) checkStart(f *frame, delays int) error {
+// startOf is the first steps of some data, from which a run starts. The states may have no gaps there.
+func (b *base) startOf(f *frame, steps int) (*frame, error) {
+	start, err := b.frameOf(f.data.Take(f.time.Dims[0], plugins.Positions(steps)))
+	if err != nil {
+		return nil, err
+	}
 	for _, port := range b.States {
-		v := f.data.Variable(port.Name)
-		if !slices.Contains(v.Dims, f.time.Dims[0]) && delays > 1 {
-			return dsl.Errorf("data", "the model starts from %d times, and %s does not lie along time", delays, v.Name)
+		v := start.data.Variable(port.Name)
+		if !slices.Contains(v.Dims, f.time.Dims[0]) && steps > 1 {
+			return nil, dsl.Errorf("data", "the model starts from %d times, and %s does not lie along time", steps, v.Name)
 		}
-		first := f.data.Only(port.Name).Take(f.time.Dims[0], plugins.Positions(min(delays, f.steps)))
-		v = first.Variables[0]
 		if at := slices.IndexFunc(v.Values, func(x float64) bool { return x-x != 0 }); at >= 0 {
-			return dsl.Errorf("data", "the run starts from %s at %s, where it has a gap. Begin the period at a time that has it", v.Name, first.Place(v.Dims, v.Shape, at))
+			return nil, dsl.Errorf("data", "the run starts from %s at %s, where it has a gap. Begin the period at a time that has it", v.Name, start.data.Place(v.Dims, v.Shape, at))
 		}
 	}
-	return nil
+	return start, nil
 }
 
 // Spectrum implements plugins.Spectral. Each mode has unit length in the standardised states.

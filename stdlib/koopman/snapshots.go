@@ -11,6 +11,7 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/dense"
 	"github.com/thalweg/thalweg/stdlib/internal/layout"
 	"github.com/thalweg/thalweg/stdlib/internal/monomial"
 	"github.com/thalweg/thalweg/stdlib/nn"
@@ -214,6 +215,9 @@ func (b *base) pairsOf(f *frame, request plugins.FitRequest) (*pairs, error) {
 			floats.ScaleTo(m.RawRowView(i), factors[i], of(row))
 		}
 		return m
+	}
+	if first, end := rows[0], rows[len(rows)-1]+1; end-first == len(rows) && delays == 1 && request.Weights == nil { // one stretch needs no copy
+		return &pairs{dense.Rows(observables, first-1, end-1), dense.Rows(observables, first, end), gather(controls)}, nil
 	}
 	return &pairs{gather(func(row int) []float64 { return delayed(observables, row-1, delays) }), gather(func(row int) []float64 { return delayed(observables, row, delays) }), gather(controls)}, nil
 }

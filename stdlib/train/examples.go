@@ -231,6 +231,7 @@ func newExamples(ctx context.Context, settings *dsl.Settings, model plugins.Mode
 	if warmup := period.WarmupOf(data); warmup > 0 {
 		times, scoredFrom = e.times(), period.Time(data).Values[warmup]
 	}
+	e.points = make([]int, 0, e.target(0).Size())
 	for at := range e.target(0).Values {
 		if times != nil && times[at] < scoredFrom {
 			continue
@@ -249,7 +250,7 @@ func newExamples(ctx context.Context, settings *dsl.Settings, model plugins.Mode
 		}
 		e.points = append(e.points, at)
 	}
-	if e.points == nil {
+	if len(e.points) == 0 {
 		return nil, dsl.Errorf("weights", "no point has both a target and a weight above zero")
 	}
 	if !model.Signature().Stateful {

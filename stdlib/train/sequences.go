@@ -21,7 +21,7 @@ import (
 
 const (
 	defaultWindow, defaultWindows = 365, 32
-	koopmanWindow                 = 64
+	koopmanWindow, koopmanWindows = 64, 128
 	// A network sees each point about this many times by default, within the limits on its steps.
 	epochs, fewestSteps, mostSteps = 500, 1000, 30000
 	// A network of up to smallNetwork weights, on records that are used whole, is fitted as one without memory is.
@@ -45,8 +45,8 @@ func windowsFor(settings *dsl.Settings, model *plugins.Signature, l *sequence.La
 	if w.length > 2*wanted && model.Hidden != nil || settings.Has("window") && w.length > wanted {
 		w.count, w.warmup, w.length = defaultWindows, cmp.Or(l.Warmup, min(wanted, w.length-wanted)), wanted
 	}
-	if wanted = cmp.Or(settings.Int("window"), koopmanWindow); model.Koopman != nil && (l.Steps > 2*wanted || settings.Has("window") && l.Steps > wanted) {
-		w.count, w.warmup, w.length = 2*defaultWindows, 0, wanted // it starts from the data's own states, so it needs no warm-up
+	if model.Koopman != nil { // it learns to encode only the states at which windows start, and needs no warm-up
+		w.count, w.warmup, w.length = koopmanWindows, 0, min(cmp.Or(settings.Int("window"), min(koopmanWindow, l.Steps/2+1)), l.Steps)
 	}
 	if settings.Has("batch") {
 		w.count = min(settings.Int("batch"), max(w.count, l.Lanes()*(l.Steps-w.warmup-w.length+1)))

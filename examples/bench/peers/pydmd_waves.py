@@ -1,4 +1,4 @@
-"""Times PyDMD on the field of dmd.hcl, to the modes and the error of its reconstruction, which `train` gives too: FILE."""
+"""Times PyDMD on the field of dmd.hcl, up to the error of its reconstruction, which `train` gives too: FILE."""
 
 import json
 import sys
@@ -16,4 +16,4 @@ for method in [DMD, RDMD] * 2:  # the randomised method is the faster where the 
     dmd = method(svd_rank=20).fit(snapshots)
     loss = np.mean((dmd.reconstructed_data.real - snapshots) ** 2)
     times.append(1e3 * (time.perf_counter() - start))
-print(json.dumps({"best_ms": min(times), "each_ms": times, "loss": loss}))
+print(json.dumps({"best_ms": min(times), "loss": loss}))
