@@ -23,7 +23,9 @@ def regress(kind: str, data: "NDArray[np.float64]") -> tuple[float, float]:
     fitted, held = np.split((data - centre) / scale, [-HELD_OUT])
     x, y = np.ascontiguousarray(fitted[:, :-1]), fitted[:, -1].copy()
     model = {
-        "gp": gaussian_process.GaussianProcessRegressor(kernels.ConstantKernel() * kernels.RBF() + kernels.WhiteKernel()),
+        "gp": gaussian_process.GaussianProcessRegressor(
+            kernels.ConstantKernel() * kernels.RBF() + kernels.WhiteKernel()
+        ),
         "forest": ensemble.RandomForestRegressor(200, min_samples_leaf=5, n_jobs=-1, random_state=0),
         "svr": svm.LinearSVR(epsilon=0.1, max_iter=100_000, random_state=0),
     }[kind]
