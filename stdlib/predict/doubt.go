@@ -1,6 +1,7 @@
 package predict
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -60,6 +61,14 @@ func doubtOf(settings *dsl.Settings) (d doubt, err error) {
 		return d, dsl.Errorf("quantiles", "quantiles is a count up to %d, or a list of rising levels between 0 and 1, such as [0.1, 0.5, 0.9]", mostLevels)
 	}
 	return d, nil
+}
+
+// ends are the levels of the interval, if there is one.
+func (d doubt) ends() []float64 {
+	if d.interval == 0 {
+		return nil
+	}
+	return []float64{(1 - d.interval) / 2, (1 + d.interval) / 2}
 }
 
 // headers are those of what is asked of one output, by suffix.
@@ -135,10 +144,20 @@ func runWithDoubt(ctx context.Context, request plugins.RunRequest, model plugins
 	if err != nil {
 		return nil, err
 	}
+	tracker, err := newTracker(request, ports, inputs)
+	if err != nil {
+		return nil, err
+	}
 	pool := compute.NewPool(request.Host.Threads)
 	defer pool.Close()
 	for i, port := range ports {
-		if err := d.fill(ctx, pool, outputs.Variable(port.Name), forecast.Laws[port.Name], added[i]); err != nil {
+		output, law := outputs.Variable(port.Name), forecast.Laws[port.Name]
+		if err = d.fill(ctx, pool, output, law, added[i]); err == nil && tracker != nil {
+			ends, quantiles := []*plugins.Variable{added[i][probability.Lower], added[i][probability.Upper]}, added[i][probability.Quantiles]
+			err = cmp.Or(tracker.track(output, law, d.ends(), func(at, end int) *float64 { return &ends[end].Values[at] }),
+				tracker.track(output, law, d.quantiles, func(at, level int) *float64 { return &quantiles.Values[at*len(d.quantiles)+level] }))
+		}
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -150,10 +169,7 @@ func runWithDoubt(ctx context.Context, request plugins.RunRequest, model plugins
 
 // fill gives the headers of one output their values. Where it has a gap, so have they.
 func (d doubt) fill(ctx context.Context, pool *compute.Pool, output *plugins.Variable, law probability.Law, into map[string]*plugins.Variable) error {
-	var ends []float64
-	if d.interval > 0 {
-		ends = []float64{(1 - d.interval) / 2, (1 + d.interval) / 2}
-	}
+	ends := d.ends()
 	for _, level := range slices.Concat(ends, d.quantiles) {
 		if err := probability.Check(law, level); err != nil {
 			return dsl.Errorf(map[bool]string{true: "interval", false: "quantiles"}[slices.Contains(ends, level)], "%v", err)

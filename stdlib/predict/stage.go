@@ -20,7 +20,7 @@ func (Stage) Schema() *dsl.Schema {
 		{Name: "model", Type: dsl.Model, Required: true, Doc: "A fitted stage, or a model that needs no fitting."},
 		{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The dataset, or a list of them, that holds the model's inputs."},
 		period.Setting, period.Warmup, restartSetting, contextSetting,
-	}, doubtSettings...)}
+	}, doubtSettings...), Blocks: []dsl.Nested{adaptBlock}}
 }
 
 // Describe implements plugins.Type.
@@ -44,7 +44,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	}
 	if signature.Fields != nil {
 		description, err := describeFields(settings, signature, inputs, data)
-		return description, errors.Join(periodErr, err, describeRestart(request, signature))
+		return description, errors.Join(periodErr, err, describeRestart(request, signature), describeAdapting(request, signature, nil))
 	}
 	dims, shape := plugins.Dims(WithMembers(signature, inputs, situated).Variables...)
 	outputs := plugins.NewDataset()
@@ -52,7 +52,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 		outputs.Set(&plugins.Variable{Name: port.Name, Dims: dims, Shape: shape, Units: port.Units})
 		period.MarkFitted(outputs.Variable(port.Name), signature.FittedTo, settings, request.Dataset(settings.Refs("data")...))
 	}
-	doubtErr := describeDoubt(settings, signature, outputs)
+	doubtErr := errors.Join(describeDoubt(settings, signature, outputs), describeAdapting(request, signature, located(outputs, dims, data, situated)))
 	return &plugins.Description{Dataset: located(outputs, dims, data, situated), Threads: plugins.AllThreads}, errors.Join(periodErr, doubtErr, Within(signature.Domain, inputs), describeRestart(request, signature))
 }
 

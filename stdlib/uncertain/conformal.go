@@ -27,6 +27,8 @@ func (Conformal) Schema() *dsl.Schema {
 		{Name: "per", Type: dsl.String, Doc: "A dimension, such as `basin`, whose entries each keep their own errors, so that intervals hold in each. Without it they hold on average, also for new entries."},
 		{Name: "scale", Type: dsl.String, Choices: scales,
 			Doc: "What the errors are taken to grow with: nothing, the size of the prediction, or the model's own spread. By default, whichever explains their sizes best."},
+		{Name: "signed", Type: dsl.Bool, Default: false,
+			Doc: "Keep errors above and below apart, which also corrects bias and skew. It needs independent observations: a few years of a series have a bias that later years do not."},
 	}}
 }
 
@@ -46,9 +48,10 @@ func (Conformal) Describe(request plugins.DescribeRequest) (*plugins.Description
 }
 
 type conformal struct {
-	Per   string              `json:"per,omitempty"`
-	Scale string              `json:"scale,omitempty"`
-	Saved *plugins.SavedModel `json:"model"`
+	Per    string              `json:"per,omitempty"`
+	Scale  string              `json:"scale,omitempty"`
+	Signed bool                `json:"signed,omitempty"`
+	Saved  *plugins.SavedModel `json:"model"`
 	// Outputs are the targets that it was fitted to, and Records has the errors in each.
 	Outputs []plugins.Port `json:"outputs"`
 	Records []*record      `json:"records"`
@@ -66,7 +69,7 @@ type record struct {
 // New implements plugins.ModelType.
 func (Conformal) New(ctx context.Context, settings *dsl.Settings, host plugins.Host) (plugins.Model, error) {
 	inner, err := host.Model(ctx, settings.Ref("model"))
-	return &conformal{Per: settings.Text("per"), Scale: settings.Text("scale"), inner: inner}, err
+	return &conformal{Per: settings.Text("per"), Scale: settings.Text("scale"), Signed: settings.Bool("signed"), inner: inner}, err
 }
 
 const innerPrefix, groupPrefix = "model_", "per_"
@@ -176,7 +179,7 @@ func (c *conformal) recordOf(f *probability.Forecast, targets *plugins.Dataset, 
 		}
 		r, cost := &record{Scale: scale}, 0.0
 		for _, group := range points {
-			s, own := newSample(ruler{scale, predicted.Values, law}, observed, group, along.Dims)
+			s, own := newSample(ruler{scale, predicted.Values, law}, observed, group, along.Dims, c.Signed)
 			r.Groups, cost = append(r.Groups, s), cost+own
 		}
 		if cost < least || best == nil {

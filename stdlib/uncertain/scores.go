@@ -45,15 +45,16 @@ func (r ruler) at(at int, floor float64) (centre, down, up float64) {
 
 // sample is the scores of one group: its errors over their lengths.
 type sample struct {
-	Count int `json:"count"`
+	Count  int  `json:"count"`
+	Signed bool `json:"signed,omitempty"`
 	// Effective is how many independent scores they are worth.
 	Effective float64 `json:"effective"`
 	// Floor keeps a length that is nearly zero from making a huge score.
 	Floor float64 `json:"floor"`
-	// Sums and Squares are the mean parts of the negative and of the positive scores.
+	// Sums and Squares are what the scores below and above the centre add to their mean size and their mean square.
 	Sums    [2]float64 `json:"sums"`
 	Squares [2]float64 `json:"squares"`
-	// scores rise.
+	// scores rise. Unless they are Signed they are sizes, each as likely on either side.
 	scores []float64
 }
 
@@ -61,9 +62,9 @@ type sample struct {
 const floorShare = 0.05
 
 // newSample scores some points. Its cost is their negative log-likelihood under Laplace's distribution, less a constant.
-func newSample(r ruler, observed *plugins.Variable, points []int, dims []string) (s *sample, cost float64) {
+func newSample(r ruler, observed *plugins.Variable, points []int, dims []string, signed bool) (s *sample, cost float64) {
 	n := float64(len(points))
-	s = &sample{Count: len(points), scores: make([]float64, len(points))}
+	s = &sample{Count: len(points), Signed: signed, scores: make([]float64, len(points))}
 	if len(points) == 0 {
 		return s, 0
 	}
@@ -79,8 +80,14 @@ func newSample(r ruler, observed *plugins.Variable, points []int, dims []string)
 			side = 1
 		}
 		s.scores[i] = miss / (lengths[i][1+side] + s.Floor)
-		s.Sums[side] += s.scores[i] / n
-		s.Squares[side] += s.scores[i] * s.scores[i] / n
+		shares := [2]float64{float64(1 - side), float64(side)}
+		if !signed {
+			s.scores[i], shares = math.Abs(s.scores[i]), [2]float64{0.5, 0.5}
+		}
+		for side, share := range shares {
+			s.Sums[side] += share * math.Abs(s.scores[i]) / n
+			s.Squares[side] += share * s.scores[i] * s.scores[i] / n
+		}
 		cost += math.Log((lengths[i][1]+lengths[i][2])/2 + s.Floor)
 	}
 	inPlace := slices.Clone(s.scores)
@@ -91,7 +98,7 @@ func newSample(r ruler, observed *plugins.Variable, points []int, dims []string)
 			s.Effective = min(s.Effective, s.worth(inPlace, func(i int) int { return points[i] / stride % length }))
 		}
 	}
-	return s, cost + n*math.Log(s.Sums[1]-s.Sums[0])
+	return s, cost + n*math.Log(s.Sums[0]+s.Sums[1])
 }
 
 // A dimension is cut into at most so many blocks, and tells nothing with fewer than fewestBlocks.
@@ -110,7 +117,7 @@ func (s *sample) worth(scores []float64, position func(i int) int) float64 {
 	for i, score := range scores {
 		block := (position(i) - first) * blocks / (last - first + 1)
 		counts[block]++
-		for side, beyond := range [2]bool{score < low, score > high} {
+		for side, beyond := range [2]bool{s.Signed && score < low, score > high} {
 			if beyond {
 				tails[block][side]++
 				totals[side]++
@@ -131,16 +138,36 @@ func (s *sample) worth(scores []float64, position func(i int) int) float64 {
 	return independent / (found * filled / (filled - 1))
 }
 
-// quantile is the conformal one: of n independent scores, that of rank level × (n + 1), rounded away from the middle.
+// ranked is the conformal quantile: of n independent scores, that of rank share × (n + 1), rounded up or down.
 // Fewer effective scores move the rank further out.
-func (s *sample) quantile(level float64) float64 {
+func (s *sample) ranked(share float64, up bool) float64 {
 	const rounding = 1e-9
-	rank := float64(s.Count)*(0.5+(level-0.5)*(1+1/s.Effective)) + 0.5
+	rank := float64(s.Count)*(0.5+(share-0.5)*(1+1/s.Effective)) + 0.5
 	index := int(math.Floor(rank + rounding))
-	if level > 0.5 {
+	if up {
 		index = int(math.Ceil(rank - rounding))
 	}
 	return s.scores[min(max(index, 1), s.Count)-1]
+}
+
+func (s *sample) quantile(level float64) float64 {
+	if s.Signed {
+		return s.ranked(level, level > 0.5)
+	} else if level == 0.5 {
+		return 0
+	}
+	return math.Copysign(s.ranked(math.Abs(2*level-1), true), level-0.5)
+}
+
+// below is the share of the errors up to a score.
+func (s *sample) below(score float64) float64 {
+	upTo := func(score float64) float64 {
+		return float64(sort.Search(s.Count, func(i int) bool { return s.scores[i] > score })) / float64(s.Count)
+	}
+	if s.Signed {
+		return upTo(score)
+	}
+	return 0.5 + math.Copysign(upTo(math.Abs(score))/2, score)
 }
 
 // calibrated is the law of a conformal model.
@@ -154,7 +181,11 @@ type calibrated struct {
 }
 
 func (c *calibrated) Check(level float64) error {
-	if needed := math.Ceil(1/min(level, 1-level) - 1 - 1e-9); float64(c.fewest) < needed {
+	outside := min(level, 1-level)
+	if !c.samples[0].Signed {
+		outside *= 2
+	}
+	if needed := max(math.Ceil(1/outside-1-1e-9), 1); float64(c.fewest) < needed {
 		return fmt.Errorf("the level %.4g needs at least %.0f held-out values of %s, and there were %d", level, needed, c.of, c.fewest)
 	}
 	return nil
@@ -172,13 +203,12 @@ func (c *calibrated) Quantiles(at int, levels, into []float64) {
 func (c *calibrated) Below(at int, value float64) (probability, density float64) {
 	s := c.samples[c.groupOf[at]]
 	centre, down, up := c.at(at, s.Floor)
-	score := min(value-centre, 0)/down + max(value-centre, 0)/up
-	return float64(sort.Search(s.Count, func(i int) bool { return s.scores[i] > score })) / float64(s.Count), 0
+	return s.below(min(value-centre, 0)/down + max(value-centre, 0)/up), 0
 }
 
 func (c *calibrated) Moments(at int) (mean, variance float64) {
 	s := c.samples[c.groupOf[at]]
 	centre, down, up := c.at(at, s.Floor)
-	shift := down*s.Sums[0] + up*s.Sums[1]
+	shift := up*s.Sums[1] - down*s.Sums[0]
 	return centre + shift, max(down*down*s.Squares[0]+up*up*s.Squares[1]-shift*shift, 0)
 }
