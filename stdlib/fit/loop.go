@@ -255,6 +255,10 @@ func (t *trainer) step(phase Phase) (progress progress, err error) {
 }
 
 func (t *trainer) move(method string, rate float64) error {
+	if method == SGD {
+		Descend(t.Current, t.gradient, rate)
+		return nil
+	}
 	if method == SOAP {
 		if t.Soap == nil {
 			t.Soap = newSoap(len(t.Current), t.Shapes)

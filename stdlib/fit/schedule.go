@@ -18,6 +18,7 @@ const (
 	LBFGS       = "lbfgs"
 	Broyden     = "broyden"
 	SOAP        = "soap"
+	SGD         = "sgd"
 	GaussNewton = "gauss_newton"
 )
 
@@ -31,16 +32,17 @@ var Optimizer = dsl.Nested{Name: "optimizer", Label: "method", Choices: []string
 	Doc: "One phase of training; several run in order. `broyden` is self-scaled Broyden, which keeps a dense matrix and is by far the most accurate.",
 	Attributes: []dsl.Attribute{
 		{Name: "steps", Type: dsl.Integer, Min: new(0.0), Doc: "Take this many steps. Without it, go on while it pays, up to a limit that `plan` shows."},
-		{Name: "rate", Type: dsl.Number, Min: new(0.0), Doc: "The learning rate of `adam` or `soap`. Without it, the rate starts at 0.005 and falls to a fifth of that, or to a hundredth in the last phase."},
+		{Name: "rate", Type: dsl.Number, Min: new(0.0), Doc: "The learning rate of `adam`, `soap` or `sgd`. Without it, the rate starts at 0.005 and falls to a fifth of that, or to a hundredth in the last phase."},
 		{Name: "final_rate", Type: dsl.Number, Min: new(0.0), Doc: "The rate at the last step, reached along a cosine. By default a given `rate` stays as it is."},
 	}}
 
-// OptimizerWith is Optimizer for a stage that can also use SOAP, whose job has Shapes, or GaussNewton, whose objective is LeastSquares.
+// OptimizerWith is Optimizer for a stage that can also use SGD, or SOAP, whose job has Shapes, or GaussNewton, whose objective is LeastSquares.
 func OptimizerWith(methods ...string) dsl.Nested {
 	block := Optimizer
 	block.Choices = slices.Concat(block.Choices, methods)
 	for _, method := range methods {
 		block.Doc += map[string]string{SOAP: " `soap` is Adam in the principal axes of each layer's gradients, and suits large networks.",
+			SGD:         " `sgd` is plain gradient descent, by default at a steady rate of 0.03, which is what `meta` prepares a model for.",
 			GaussNewton: " `gauss_newton` is damped, and takes few costly steps."}[method]
 	}
 	return block
@@ -68,7 +70,7 @@ type Phase struct {
 }
 
 // Stochastic reports whether the method has a learning rate, and may see another batch at every step.
-func (p Phase) Stochastic() bool { return p.Method == Adam || p.Method == SOAP }
+func (p Phase) Stochastic() bool { return p.Method == Adam || p.Method == SOAP || p.Method == SGD }
 
 // Schedule is the phases of a training run.
 type Schedule []Phase
@@ -88,6 +90,9 @@ func ScheduleOf(settings *dsl.Settings, parameters int) (Schedule, error) {
 		phase := Phase{Method: block.Text("method"), Steps: 15000, Patient: !block.Has("steps"), Rate: 5e-3, FinalRate: 5e-5}
 		if i < len(blocks)-1 {
 			phase.FinalRate = 1e-3
+		}
+		if phase.Method == SGD {
+			phase.Rate, phase.FinalRate = SGDRate, SGDRate
 		}
 		if block.Has("steps") {
 			phase.Steps = block.Int("steps")

@@ -20,6 +20,14 @@ func (n *Network) scaler(output int) (mean, spread float64) {
 	return mean, spread
 }
 
+// Spread is that with which a fitted network standardised an output, or zero if it did not.
+func (n *Network) Spread(output string) (spread float64) {
+	if i := slices.Index(plugins.PortNames(n.Outputs), output); i >= 0 && i < len(n.Heads) {
+		_, spread = n.scaler(i)
+	}
+	return spread
+}
+
 func (n *Network) standard(output int, value sym.Expr) sym.Expr {
 	mean, spread := n.scaler(output)
 	return sym.Scale(1/spread, sym.Sub(value, sym.Const(mean)))

@@ -53,9 +53,6 @@ func augment(settings *dsl.Settings, training, validation *examples) (_, _ *exam
 		return nil, nil, dsl.Errorf("augment", "the coupling's fitted parts run once on the data as it is, so that cannot be augmented")
 	}
 	copied, err := training.copied(changes)
-	if err == nil && training.whole != nil {
-		copied.whole, err = training.whole.copied(changes)
-	}
 	if err != nil || validation == training {
 		return copied, copied, err
 	}

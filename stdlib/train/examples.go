@@ -1,6 +1,7 @@
 package train
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"math/rand/v2"
@@ -40,8 +41,6 @@ type examples struct {
 	degree float64
 	// tasks numbers them, if there are any.
 	tasks *plugins.Variable
-	// whole is set if these are to be trained on only until it is known when to stop, and then all.
-	whole *examples
 }
 
 func (e *examples) count() int { return len(e.points) }
@@ -151,26 +150,26 @@ func loadExamples(ctx context.Context, settings *dsl.Settings, host plugins.Host
 			return nil, nil, err
 		}
 	} else if held = min(held, training.count()-1); held > 0 {
-		var whole *examples
 		if training.tasks != nil {
 			held = training.tasksFirst(held)
 		} else if segmentOf(settings, model) > 0 { // segments run through the points between their own
 			training.shuffle()
 		} else if model.Stateful { // neighbouring steps give each other away, so the last stretch is held out whole
-			training.latestFirst()
+			times := training.times()
+			slices.SortStableFunc(training.points, func(a, b int) int { return cmp.Compare(times[b], times[a]) })
 		} else {
-			held, whole = training.sitesFirst(held, model.Ready)
+			held = training.sitesFirst(held, model.Ready)
 		}
 		training, validation = training.only(training.points[held:]), training.only(training.points[:held])
-		training.whole = whole
 	}
 	for i := range targets {
 		_, deviation := nn.Moments(training.target(i).Values)
+		if network, ok := whole.(*nn.Network); ok && keepsScale(settings) {
+			deviation = cmp.Or(network.Spread(targets[i].Name), deviation)
+		}
 		training.deviations = append(training.deviations, deviation)
 	}
-	if validation.deviations = training.deviations; training.whole != nil {
-		training.whole.deviations = training.deviations
-	}
+	validation.deviations = training.deviations
 	return training, validation, nil
 }
 

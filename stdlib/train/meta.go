@@ -3,7 +3,6 @@ package train
 import (
 	"cmp"
 	"context"
-	"errors"
 	"math/rand/v2"
 	"slices"
 
@@ -18,11 +17,11 @@ import (
 const reptile, maml = "reptile", "maml"
 
 var metaBlock = dsl.Nested{Name: "meta", Label: "method", Choices: []string{reptile, maml},
-	Doc: "Learn first weights from which a few steps of Adam fit any of the `tasks`. `reptile` moves them towards where those steps end, " +
+	Doc: "Learn first weights from which a few steps of `sgd` fit any of the `tasks`. `reptile` moves them towards where those steps end, " +
 		"and `maml`, in its first-order form, along the gradient that other points of the task have there.",
 	Attributes: []dsl.Attribute{
 		{Name: "steps", Type: dsl.Integer, Default: 10.0, Min: new(1.0), Max: new(10000.0), Doc: "The steps taken on each task."},
-		{Name: "rate", Type: dsl.Number, Default: 0.01, Min: new(1e-9), Doc: "Their learning rate. Tune the result with the same."},
+		{Name: "rate", Type: dsl.Number, Default: fit.SGDRate, Min: new(1e-9), Doc: "Their learning rate. Tune the result with the same."},
 		{Name: "points", Type: dsl.Integer, Min: new(1.0), Doc: "How many points of a task they see: about as many as a new task will have. By default 32, and never over half."},
 		{Name: "tasks_per_step", Type: dsl.Integer, Default: 8.0, Min: new(1.0), Max: new(1024.0), Doc: "How many tasks each outer step draws."},
 	}}
@@ -146,12 +145,10 @@ type meta struct {
 	seed               int
 	pool               *compute.Pool
 	training, held     []learner
-	adapters           []*fit.Adapter
 	adapted, gradients [][]float64
-	// sums has each learner's total of the directions, and losses and errs are by learner too.
+	// sums has each learner's total of the directions, and losses its total of the losses.
 	sums   [][]float64
 	losses []float64
-	errs   []error
 }
 
 func newMeta(ctx context.Context, settings *dsl.Settings, model plugins.Differentiable, weights *fit.Weights, training, validation *examples, pool *compute.Pool) (m *meta, err error) {
@@ -179,7 +176,7 @@ func newMeta(ctx context.Context, settings *dsl.Settings, model plugins.Differen
 		m.held, err = learners(validation)
 	}
 	for range m.training {
-		m.adapters, m.losses, m.errs = append(m.adapters, fit.NewAdapter(size)), append(m.losses, 0), append(m.errs, nil)
+		m.losses = append(m.losses, 0)
 		for _, vectors := range []*[][]float64{&m.adapted, &m.gradients, &m.sums} {
 			*vectors = append(*vectors, make([]float64, size))
 		}
@@ -188,16 +185,19 @@ func newMeta(ctx context.Context, settings *dsl.Settings, model plugins.Differen
 }
 
 // run adapts to count tasks, and gives their mean loss. Each learner takes a fixed share of them, so that threads change no bit.
-func (m *meta) run(learners []learner, parameters []float64, count int, stream uint64, choose func(i int, rng *rand.Rand) int) (float64, error) {
+func (m *meta) run(learners []learner, parameters []float64, count int, stream uint64, choose func(i int, rng *rand.Rand) int) float64 {
 	m.pool.Do(len(learners), func(_, slot int) {
 		l, adapted, gradient := learners[slot], m.adapted[slot], m.gradients[slot]
 		clear(m.sums[slot])
-		m.losses[slot], m.errs[slot] = 0, nil
-		for i := slot; i < count && m.errs[slot] == nil; i += len(learners) {
+		m.losses[slot] = 0
+		for i := slot; i < count; i += len(learners) {
 			rng := rand.New(rand.NewPCG(uint64(m.seed)<<20+uint64(i), stream))
 			l.pose(choose(i, rng), rng)
 			copy(adapted, parameters)
-			m.errs[slot] = m.adapters[slot].Adapt(adapted, m.steps, m.rate, l.loss)
+			for range m.steps {
+				l.loss(adapted, gradient)
+				fit.Descend(adapted, gradient, m.rate)
+			}
 			l.turn(rng)
 			if m.losses[slot] += l.loss(adapted, gradient); m.method == reptile {
 				floats.SubTo(gradient, parameters, adapted)
@@ -205,23 +205,23 @@ func (m *meta) run(learners []learner, parameters []float64, count int, stream u
 			floats.Add(m.sums[slot], gradient)
 		}
 	})
-	return floats.Sum(m.losses) / float64(count), errors.Join(m.errs...)
+	return floats.Sum(m.losses) / float64(count)
 }
 
 func (*meta) Draw([]float64, fit.Round) (bool, error) { return true, nil }
 
 func (m *meta) Evaluate(parameters, gradient []float64, step int) (float64, error) {
-	loss, err := m.run(m.training, parameters, m.perStep, uint64(step+1), func(_ int, rng *rand.Rand) int { return rng.IntN(m.training[0].tasks()) })
+	loss := m.run(m.training, parameters, m.perStep, uint64(step+1), func(_ int, rng *rand.Rand) int { return rng.IntN(m.training[0].tasks()) })
 	clear(gradient)
 	for _, sum := range m.sums {
 		floats.AddScaled(gradient, 1/float64(m.perStep), sum)
 	}
-	return loss, err
+	return loss, nil
 }
 
 func (m *meta) Score(parameters []float64) (float64, error) {
 	tasks := m.held[0].tasks()
-	return m.run(m.held, parameters, scoredTasks, 0, func(i int, _ *rand.Rand) int { return i * tasks / scoredTasks })
+	return m.run(m.held, parameters, scoredTasks, 0, func(i int, _ *rand.Rand) int { return i * tasks / scoredTasks }), nil
 }
 
 func (m *meta) Blame() string { return m.training[0].Blame() }

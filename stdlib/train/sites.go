@@ -1,84 +1,85 @@
 package train
 
 import (
-	"cmp"
 	"math"
 	"slices"
 
+	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/fit"
+	"github.com/thalweg/thalweg/stdlib/internal/layout"
 	"github.com/thalweg/thalweg/stdlib/period"
 )
 
-// fewestSites is how many sites there must be to spare one for good.
+// fewestSites is how many sites there must be to spare one in a first fit.
 const fewestSites = 5
 
-// siteOf numbers the site of each point, if the data is records at scattered sites: that is,
-// if the model reads coordinates that lie along one dimension of the targets, but are not its own.
-func (e *examples) siteOf() func(at int) int {
-	like, time, axis := e.target(0), period.Time(e.targets), -1
-	for _, port := range e.inputPorts {
-		v := e.inputs.Variable(port.Name)
-		if len(v.Dims) != 1 || !v.IsCoordinate() || v.IsDimension() || time != nil && v.Dims[0] == time.Dims[0] {
+// siteAxis is the axis of a target along which its sites lie, or -1 unless the data is records at scattered sites:
+// that is, unless the model reads coordinates that lie along one dimension of the target, but are not its own.
+func siteAxis(ports []plugins.Port, inputs *plugins.Dataset, like *plugins.Variable) int {
+	time, axis := period.Time(inputs), -1
+	for _, port := range ports {
+		v := inputs.Variable(port.Name)
+		if v == nil || len(v.Dims) != 1 || !v.IsCoordinate() || v.IsDimension() || time != nil && v.Dims[0] == time.Dims[0] {
 			continue
 		}
 		own := slices.Index(like.Dims, v.Dims[0])
 		if axis >= 0 && own != axis {
-			return nil
+			return -1
 		}
 		axis = own
 	}
-	if axis < 0 || len(like.Dims) == 1 {
-		return nil
+	if len(like.Dims) == 1 {
+		return -1
 	}
-	stride := 1
-	for _, length := range like.Shape[axis+1:] {
-		stride *= length
-	}
-	return func(at int) int { return at / stride % like.Shape[axis] }
+	return axis
 }
+
+// fewSites counts the sites if they are too few to check a network's fit between them, and is otherwise 0.
+func fewSites(model *plugins.Signature, ports []plugins.Port, inputs *plugins.Dataset, like *plugins.Variable) int {
+	if model.Hidden == nil || model.Stateful || like == nil {
+		return 0
+	}
+	if axis := siteAxis(ports, inputs, like); axis >= 0 && like.Shape[axis] < fewestSites {
+		return max(like.Shape[axis], 0)
+	}
+	return 0
+}
+
+// gentle is the default for tuning on few sites. L-BFGS moves only the weights that their errors call for, so the rest
+// of the field keeps what it had learnt. Adam moves them all alike, and Broyden goes on to fit the sites to rounding.
+var gentle = fit.Schedule{{Method: fit.LBFGS, Steps: 300}}
 
 // sitesFirst moves whole sites, with about the wanted number of points, to the front of the shuffled points, and
 // counts their points. A site's other values give a held-out one away, which would hide a bad fit between the sites.
-// Of a single site it moves the end of the record, if a fitted model is being tuned, since that has the most to lose.
-// Where the sites are too few to spare one, it also gives all the examples, to be trained on once it is known for how long.
-func (e *examples) sitesFirst(wanted int, tuning bool) (held int, whole *examples) {
-	siteOf := e.siteOf()
-	if siteOf == nil {
-		return wanted, nil
+// A fitted model can spare one of any two, since it has its own weights to fall back on.
+func (e *examples) sitesFirst(wanted int, tuning bool) (held int) {
+	like, fewest := e.target(0), fewestSites
+	axis := siteAxis(e.inputPorts, e.inputs, like)
+	if axis < 0 {
+		return wanted
+	} else if tuning {
+		fewest = 2
 	}
-	held, sites := e.groupsFirst(wanted, siteOf)
-	if sites == 1 && tuning && period.Time(e.targets) != nil {
-		whole = e.only(slices.Clone(e.points))
-		e.latestFirst()
-	} else if sites > 1 && sites < fewestSites {
-		whole = e.only(slices.Clone(e.points))
-		whole.shuffle()
-	}
-	return held, whole
-}
-
-func (e *examples) latestFirst() {
-	times := e.times()
-	slices.SortStableFunc(e.points, func(a, b int) int { return cmp.Compare(times[b], times[a]) })
+	stride := layout.Strides(like, like.Dims)[axis]
+	return e.groupsFirst(wanted, fewest, func(at int) int { return at / stride % like.Shape[axis] })
 }
 
 // tasksFirst is sitesFirst for tasks.
 func (e *examples) tasksFirst(wanted int) (held int) {
 	e.shuffle()
-	held, _ = e.groupsFirst(wanted, e.taskOf())
-	return held
+	return e.groupsFirst(wanted, 2, e.taskOf())
 }
 
-// groupsFirst moves the first groups that the points meet to their front, unless there is only one.
-func (e *examples) groupsFirst(wanted int, groupOf func(at int) int) (held, groups int) {
+// groupsFirst moves the first groups that the points meet to their front, unless there are too few.
+func (e *examples) groupsFirst(wanted, fewest int, groupOf func(at int) int) (held int) {
 	ranks := map[int]int{}
 	for _, at := range e.points {
 		if _, seen := ranks[groupOf(at)]; !seen {
 			ranks[groupOf(at)] = len(ranks)
 		}
 	}
-	if len(ranks) == 1 {
-		return wanted, 1
+	if len(ranks) < fewest {
+		return wanted
 	}
 	moved := min(max(int(math.Round(float64(wanted)/float64(e.count())*float64(len(ranks)))), 1), len(ranks)-1)
 	var front, back []int
@@ -90,19 +91,5 @@ func (e *examples) groupsFirst(wanted int, groupOf func(at int) int) (held, grou
 		}
 	}
 	e.points = append(front, back...)
-	return len(front), len(ranks)
-}
-
-// until is a schedule cut off after some steps, with the rates that it had until then.
-func until(schedule fit.Schedule, steps int) (cut fit.Schedule) {
-	for _, phase := range schedule {
-		if steps < phase.Steps {
-			reached := (1 + math.Cos(math.Pi*float64(steps)/float64(phase.Steps))) / 2
-			phase.Steps, phase.FinalRate = steps, phase.FinalRate+(phase.Rate-phase.FinalRate)*reached
-		}
-		if cut, steps = append(cut, phase), steps-phase.Steps; steps == 0 {
-			break
-		}
-	}
-	return cut
+	return len(front)
 }

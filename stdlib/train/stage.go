@@ -10,7 +10,6 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
-	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/fit"
 	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/period"
@@ -36,11 +35,11 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "window", Type: dsl.Integer, Min: new(1.0), Doc: "How many steps after the warm-up a network that runs through time is trained on at once. By default 365."},
 			shootingSetting, augmentSetting,
 			{Name: "validation", Type: dsl.Any, Doc: "What decides when to stop and which weights to keep: a share of the points to hold out, a period to hold out, or other datasets. " +
-				"By default a tenth is held out, if there are at least 50 points: the last tenth, for a model that runs through time, and whole sites, for records at scattered sites whose coordinates the model reads."},
+				"By default a tenth is held out, if there are at least 50 points: the last tenth, for a model that runs through time, and whole sites, for records at scattered sites whose coordinates the model reads, if there are five, or two when it is being tuned."},
 			{Name: "batch", Type: dsl.Integer, Min: new(1.0), Doc: "How many windows a step sees, or tasks for a neural process, by default 32; or about how many points, by default 1024, and 16 times as many after Adam."},
 			tasksSetting, fit.Layers, fit.Precision, dsl.Seed,
 		},
-		Blocks: []dsl.Nested{fit.Optimizer, metaBlock},
+		Blocks: []dsl.Nested{fit.OptimizerWith(fit.SGD), metaBlock},
 	}
 }
 
@@ -154,7 +153,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 		errs = append(errs, dsl.Errorf("model", "%s has neither gradients nor a fitting rule of its own", settings.Ref("model")))
 	default:
 		weights := nn.WeightsIn(model, len(inputs), len(inputs), len(targets))
-		schedule, err := scheduleOf(settings, model, weights)
+		schedule, err := scheduleOf(settings, model, weights, model.Ready && fewSites(model, inputs, data, data.Variable(targets[0].Name)) > 0)
 		description.Cost.Work = schedule.Work(weights)
 		if errs = append(errs, err); model.Hidden != nil && !model.Stateful || solves(model) || settings.Has("optimizer") {
 			description.Chosen = []string{schedule.String()}
@@ -176,7 +175,7 @@ func solves(model *plugins.Signature) bool {
 const mostSolves = 1000
 
 // scheduleOf leaves Adam out of a solver's default: it takes thousands of steps, and each is a whole solve.
-func scheduleOf(settings *dsl.Settings, model *plugins.Signature, parameters int) (fit.Schedule, error) {
+func scheduleOf(settings *dsl.Settings, model *plugins.Signature, parameters int, gently bool) (fit.Schedule, error) {
 	schedule, err := fit.ScheduleOf(settings, parameters)
 	if solves(model) && !settings.Has("optimizer") {
 		schedule = schedule[len(schedule)-1:]
@@ -184,6 +183,9 @@ func scheduleOf(settings *dsl.Settings, model *plugins.Signature, parameters int
 	}
 	if steps := adamAlone(settings, model); steps > 0 && !settings.Has("optimizer") {
 		return fit.ScheduleOf(dsl.NewSettings("optimizer", []any{dsl.NewSettings("method", fit.Adam, "steps", float64(steps))}), parameters)
+	}
+	if gently && !settings.Has("optimizer") {
+		return gentle, nil
 	}
 	return schedule, err
 }
@@ -250,6 +252,9 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if training.gaps > 0 {
 		result.Summary += fmt.Sprintf(", skipping %d gaps", training.gaps)
 	}
+	if sites := fewSites(model.Signature(), training.inputPorts, training.inputs, training.target(0)); sites > 0 {
+		result.Summary += fmt.Sprintf("; with only %d of the %d sites that it takes, little is known of the fit between them", sites, fewestSites)
+	}
 	result.Summary += validation.partsAlone()
 	return result, err
 }
@@ -267,57 +272,4 @@ func byOwnRule(ctx context.Context, model plugins.Fitter, training, validation *
 		outcome.Score, _, err = validation.misfit(ctx, model)
 	}
 	return outcome, err
-}
-
-func byGradients(ctx context.Context, request plugins.RunRequest, model plugins.Trainable, training, validation *examples) (*fit.Outcome, error) {
-	if err := model.Prepare(ctx, training.request()); err != nil {
-		return nil, err
-	}
-	settings, signature := request.Settings, model.Signature()
-	model = withoutBounds(model)
-	weights, err := fit.WeightsOf(ctx, model, request.Settings)
-	if err != nil {
-		return nil, err
-	}
-	pool := compute.NewPool(request.Host.Threads)
-	defer pool.Close()
-	job := fit.Job{Host: request.Host, Pool: pool, RoundSteps: 500, ScoreSteps: 20, Patience: 1000, Gain: 0.9, Tolerance: 1e-7}
-	start := weights.Vector()
-	if job.Schedule, err = scheduleOf(settings, signature, len(start)); err != nil {
-		return nil, err
-	}
-	switch differentiable, inGraph := model.(plugins.Differentiable); {
-	case inGraph && settings.Has("meta"):
-		job.ScoreSteps = taskScoreSteps
-		job.Objective, err = newMeta(ctx, settings, differentiable, weights, training, validation, pool)
-	case settings.Has("meta"):
-		err = dsl.Errorf("meta", "meta-learning needs a model whose parts are all built in")
-	case signature.Context > 0:
-		job.ScoreSteps = taskScoreSteps
-		job.Objective, err = newProcess(settings, differentiable, weights, training, validation, pool)
-	case inGraph && segmentOf(settings, signature) > 0:
-		start, err = trainByShooting(ctx, &job, settings, differentiable, weights, training, validation)
-	case inGraph && signature.Stateful:
-		err = trainThroughTime(ctx, &job, settings, differentiable, weights, training, validation)
-	case inGraph && signature.Dropout:
-		job.Objective, err = newWithDropout(settings, differentiable, weights, training, validation, pool)
-	case inGraph:
-		job.Objective, err = newCompiled(settings, differentiable, weights, training, validation, pool)
-	case settings.Has("penalties"):
-		err = dsl.Errorf("penalties", "penalties need a model whose parts are all built in")
-	default:
-		// A step is finished even when the run is stopped, so that it can be checkpointed.
-		job.Objective = &pulledBack{ctx: context.WithoutCancel(ctx), model: model.(plugins.Pullback), weights: weights, training: training, validation: validation}
-	}
-	if err != nil {
-		return nil, err
-	}
-	if degreeOf(signature) == 0 {
-		job.Objective = &likelihood{Objective: job.Objective}
-	}
-	outcome, err := job.Train(ctx, start)
-	if err != nil {
-		return nil, err
-	}
-	return outcome, weights.Set(ctx, outcome.Parameters)
 }

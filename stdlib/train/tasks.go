@@ -26,8 +26,8 @@ func checkTasks(settings *dsl.Settings, model *plugins.Signature, data *plugins.
 		errs = append(errs, dsl.Errorf("shooting", "meta-learning runs each record whole, so it takes no shooting"))
 	case metas != nil && model.Stateful && metas[0].Has("points"):
 		errs = append(errs, dsl.Errorf("meta", "a model that runs through time adapts to windows, so set batch and window instead of points"))
-	case drawsTasks && slices.ContainsFunc(settings.Blocks("optimizer"), func(block *dsl.Settings) bool { return block.Text("method") != fit.Adam }):
-		errs = append(errs, dsl.Errorf("optimizer", "each step sees other tasks, which only adam can work with"))
+	case drawsTasks && slices.ContainsFunc(settings.Blocks("optimizer"), func(block *dsl.Settings) bool { return !fit.Phase{Method: block.Text("method")}.Stochastic() }):
+		errs = append(errs, dsl.Errorf("optimizer", "each step sees other tasks, which only adam and sgd can work with"))
 	case drawsTasks && name == "":
 		errs = append(errs, dsl.Errorf("", `say which dimension or column tells the tasks apart, as tasks = "basin"`))
 	}
@@ -46,6 +46,11 @@ func checkTasks(settings *dsl.Settings, model *plugins.Signature, data *plugins.
 		errs = append(errs, dsl.Errorf("tasks", "the model runs through time, so a task is a whole record, and %s may not vary along it", name))
 	}
 	return errors.Join(errs...)
+}
+
+// keepsScale says that a fitted network's loss stays in the units that it was fitted in, because the length of a plain step depends on them.
+func keepsScale(settings *dsl.Settings) bool {
+	return settings.Has("meta") || slices.ContainsFunc(settings.Blocks("optimizer"), func(block *dsl.Settings) bool { return block.Text("method") == fit.SGD })
 }
 
 // numberTasks gives a variable with a number for the task of each entry, or nil without tasks. Data that does not name them is one task.

@@ -95,23 +95,24 @@ func newSample(r ruler, observed *plugins.Variable, points []int, dims []string,
 	s.Effective = n
 	for axis, stride := range layout.Strides(observed, observed.Dims) {
 		if length := observed.Shape[axis]; slices.Contains(dims, observed.Dims[axis]) {
-			s.Effective = min(s.Effective, s.worth(inPlace, func(i int) int { return points[i] / stride % length }))
+			position := func(i int) int { return points[i] / stride % length }
+			s.Effective = min(s.Effective, s.worth(inPlace, manyBlocks, position), s.worth(inPlace, fewestBlocks, position))
 		}
 	}
 	return s, cost + n*math.Log(s.Sums[0]+s.Sums[1])
 }
 
-// A dimension is cut into at most so many blocks, and tells nothing with fewer than fewestBlocks.
-const mostBlocks, fewestBlocks = 20, 4
+// Many blocks measure short persistence well, and only a few long ones can see persistence over seasons.
+const manyBlocks, fewestBlocks = 20, 4
 
 // worth is how many independent scores would fix the outer tenths as well as these do. Errors that persist in time,
 // or that a basin has in common, make the share of scores in a tail vary from one block of a dimension to the next.
-func (s *sample) worth(scores []float64, position func(i int) int) float64 {
+func (s *sample) worth(scores []float64, most int, position func(i int) int) float64 {
 	first, last := math.MaxInt, 0
 	for i := range scores {
 		first, last = min(first, position(i)), max(last, position(i))
 	}
-	n, blocks := float64(len(scores)), min(mostBlocks, last-first+1)
+	n, blocks := float64(len(scores)), min(most, last-first+1)
 	low, high := s.scores[len(scores)/10], s.scores[len(scores)-1-len(scores)/10]
 	counts, tails, totals := make([]float64, blocks), make([][2]float64, blocks), [2]float64{}
 	for i, score := range scores {
@@ -132,7 +133,7 @@ func (s *sample) worth(scores []float64, position func(i int) int) float64 {
 			found += math.Pow((tails[block][side]-count*total/n)/n, 2)
 		}
 	}
-	if filled < fewestBlocks || found == 0 {
+	if filled < fewestBlocks-1 || found == 0 {
 		return n
 	}
 	return independent / (found * filled / (filled - 1))
