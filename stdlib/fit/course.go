@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/gob"
+	"errors"
 	"slices"
 
 	"github.com/thalweg/thalweg/plugins"
@@ -17,6 +18,7 @@ type Course struct {
 }
 
 type record struct {
+	// Finished has an outcome without parameters for a job that failed.
 	Finished []*Outcome
 	// Running is the checkpoint of the job after those.
 	Running []byte
@@ -43,6 +45,9 @@ func (c *Course) Resume() []byte { return c.Running }
 // Train is Job.Train for the next job.
 func (c *Course) Train(ctx context.Context, job Job, parameters []float64) (*Outcome, error) {
 	if c.asked++; c.asked <= len(c.Finished) {
+		if outcome := c.Finished[c.asked-1]; outcome.Parameters == nil {
+			return nil, errors.New(outcome.Stopped)
+		}
 		return c.Finished[c.asked-1], nil
 	}
 	if c.asked > 1 {
@@ -52,7 +57,12 @@ func (c *Course) Train(ctx context.Context, job Job, parameters []float64) (*Out
 	}
 	job.Host = c
 	outcome, err := job.Train(ctx, parameters)
-	c.Finished, c.Running = append(c.Finished, outcome), nil
+	if err != nil && ctx.Err() == nil {
+		outcome = &Outcome{Stopped: err.Error()}
+	}
+	if outcome != nil {
+		c.Finished, c.Running = append(c.Finished, outcome), nil
+	}
 	return outcome, err
 }
 

@@ -2,8 +2,6 @@ package fit
 
 import (
 	"math"
-	"os"
-	"strconv"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -32,7 +30,7 @@ const leastDamping = 1e-14
 func NewFactor(pool *compute.Pool, normal *mat.Dense, damping float64) *Factor {
 	n, _ := normal.Dims()
 	f := &Factor{Scales: make([]float64, n), Matrix: make([]float64, n*n)}
-	floor := KNOB("FLOOR", 1e-6)*mat.Trace(normal)/float64(n) + 1e-300 // or a weight that does nothing would take huge steps
+	floor := 1e-6*mat.Trace(normal)/float64(n) + 1e-300 // or a weight that does nothing would take huge steps
 	for i := range n {
 		f.Scales[i] = 1 / math.Sqrt(normal.At(i, i)+floor)
 	}
@@ -56,14 +54,14 @@ func (f *Factor) Solve(x []float64) {
 	floats.Mul(x, f.Scales)
 }
 
-func KNOB(name string, value float64) float64 {
-	if v, err := strconv.ParseFloat(os.Getenv(name), 64); err == nil {
-		return v
-	}
-	return value
-}
+const (
+	// factorSteps is how many steps one factor serves.
+	factorSteps = 10
+	// cutShort is the share of the factor's own step below which the damping was too weak.
+	cutShort = 0.05
+)
 
-// newton is damped Gauss-Newton. Its matrix costs as much as a hundred gradients, so one serves for many steps, which L-BFGS corrects.
+// newton is damped Gauss-Newton. Its matrix costs as much as dozens of gradients, so one serves for several steps, which L-BFGS corrects.
 type newton struct {
 	Factor      *Factor
 	Corrections lbfgs
@@ -76,7 +74,7 @@ func (n *newton) reset() { n.Factor, n.Damping = nil, min(100*n.Damping, 0.1) }
 
 // refresh makes a new factor if one is due, and reports whether it did.
 func (n *newton) refresh(pool *compute.Pool, objective LeastSquares, parameters []float64, loss float64) (bool, error) {
-	if n.Factor != nil && n.Age < int(KNOB("AGE", 20)) {
+	if n.Factor != nil && n.Age < factorSteps {
 		return false, nil
 	}
 	normal := mat.NewDense(len(parameters), len(parameters), nil)
@@ -89,12 +87,8 @@ func (n *newton) refresh(pool *compute.Pool, objective LeastSquares, parameters 
 	if n.Factor = NewFactor(pool, normal, n.Damping); n.Factor == nil {
 		return false, ErrDiverged
 	}
-	if n.Age, n.Damping = 0, n.Factor.Damping; KNOB("KEEP", 0) == 0 {
-		n.Corrections.reset()
-	}
-	if KNOB("TRACE", 0) > 0 {
-		println("loss", loss, "damping", n.Damping)
-	}
+	n.Age, n.Damping = 0, n.Factor.Damping
+	n.Corrections.reset()
 	return true, nil
 }
 
@@ -108,7 +102,7 @@ func (n *newton) apply(_ *compute.Pool, product, gradient []float64) error {
 
 // learn damps more when the factor's own step had to be cut short, and otherwise less.
 func (n *newton) learn(pool *compute.Pool, product, gradient []float64, last move) error {
-	if n.Age++; n.Age == 1 && last.length < KNOB("SHORT", 0.3) {
+	if n.Age++; n.Age == 1 && last.length < cutShort {
 		n.Damping *= 3
 	} else if n.Age == 1 {
 		n.Damping /= 3

@@ -39,7 +39,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if !settings.Has("model") {
 		model.Hidden = s.defaultHidden(s.tiling)
 	}
-	if description.Model = s.signature(model, s.tiling); s.unknowns == nil {
+	if description.Model = s.signature(model); s.unknowns == nil {
 		description.Values = slices.DeleteFunc(description.Values, func(name string) bool { return report(nil)[name] != nil })
 	}
 	weights := s.tiling.subdomains()*s.weightsIn(model) + len(s.unknowns)
@@ -98,8 +98,6 @@ func checkKeys(settings *dsl.Settings, setting string, places ...place) error {
 func (p *problem) checkModel(settings *dsl.Settings, model *plugins.Signature) error {
 	ref, inputs, outputs := settings.Ref("model"), plugins.PortNames(model.Inputs), plugins.PortNames(model.Outputs)
 	switch own := p.inputs(); {
-	case model.Architecture == severalNetworks:
-		return dsl.Errorf("model", "%s has a network for each of its subdomains or windows, so there is no one network to start from", ref)
 	case model.Derivatives != plugins.AllDerivatives && model.Batch == nil || model.Hidden == nil:
 		return dsl.Errorf("model", "a PINN needs higher derivatives along the inputs, which %s cannot give. Use a built-in mlp with a smooth activation", ref)
 	case len(inputs) > 0 && (len(inputs) != len(own) || !plugins.Subset(inputs, own)):
@@ -147,17 +145,11 @@ func (p *problem) checkFunctions(request plugins.DescribeRequest, t tiling) erro
 	return nil
 }
 
-// severalNetworks is the architecture of a model that has more than one piece.
-const severalNetworks = "pieces"
-
 // signature is that of the fitted model, whose pieces are each like the given network.
-func (p *problem) signature(network *plugins.Signature, t tiling) *plugins.Signature {
+func (p *problem) signature(network *plugins.Signature) *plugins.Signature {
 	fitted := &plugins.Signature{Ready: true, Derivatives: plugins.AllDerivatives, Layers: network.Layers, Hidden: network.Hidden, Architecture: network.Architecture,
 		Domain: p.Domain, Batch: p.batch, Constrained: network.Constrained, Shaped: network.Shaped}
-	if fitted.Inputs, fitted.Outputs = p.ports(); t.pieces() > 1 {
-		fitted.Architecture = severalNetworks
-	}
-	if p.batch != nil { // a graph has no input for the member
+	if fitted.Inputs, fitted.Outputs = p.ports(); p.batch != nil { // a graph has no input for the member
 		fitted.Derivatives = plugins.NoDerivatives
 	}
 	return fitted

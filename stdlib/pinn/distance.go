@@ -9,7 +9,6 @@ import (
 
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
-	"github.com/thalweg/thalweg/stdlib/fit"
 )
 
 // shapeProbes is how many points the functions of a shape are tried at.
@@ -74,7 +73,7 @@ func (s *setup) scaleOf(w wall) float64 {
 	for j, axis := range s.Domain.Space {
 		slope, size = sym.Add(slope, sym.Square(sym.Partial(w.distance, sym.Var(axis.Name)))), size+stat.Variance(w.on[j], nil)
 	}
-	return fit.KNOB("ELL", 1) * math.Sqrt(size*stat.Mean(s.evaluate(slope, w.on), nil))
+	return math.Sqrt(size * stat.Mean(s.evaluate(slope, w.on), nil))
 }
 
 // gather finds the rules on which a wall's distance vanishes, and reports whether it can meet them all.
@@ -111,7 +110,7 @@ func (s *setup) withWalls(a ansatz, field string, walls []wall) ansatz {
 		case a.envelope == sym.One:
 			a.lift = w.value
 		case slices.Min(clear) > clearance*slices.Max(clear):
-			a.lift = sym.Add(a.lift, sym.Mul(gap, sym.Div(a.envelope, sym.Add(a.envelope, sym.Scale(stat.Mean(clear, nil)*fit.KNOB("BL", 1), w.distance)))))
+			a.lift = sym.Add(a.lift, sym.Mul(gap, sym.Div(a.envelope, sym.Add(a.envelope, sym.Scale(stat.Mean(clear, nil), w.distance)))))
 		default:
 			continue
 		}

@@ -54,7 +54,8 @@ func lessonsOf(settings *dsl.Settings) (lessons []*dsl.Settings, err error) {
 }
 
 // solve goes through the curriculum on the first window, and then through the windows, each from where the last left off.
-func (v *solver) solve(ctx context.Context, t task) (a *attempt, err error) {
+// It gives up at a window whose residual is not below the one to beat.
+func (v *solver) solve(ctx context.Context, t task, toBeat float64) (a *attempt, err error) {
 	a = &attempt{outcome: &fit.Outcome{}, residuals: residuals{each: map[string]float64{}}}
 	if a.setup, err = newSetup(t, nil); err != nil {
 		return nil, err
@@ -85,8 +86,8 @@ func (v *solver) solve(ctx context.Context, t task) (a *attempt, err error) {
 		if err := v.train(ctx, a, a.setup, window, tolerance); err != nil {
 			return nil, err
 		}
-		if err := a.last.judge(a.outcome.Parameters, &a.residuals); err != nil {
-			return nil, err
+		if err := a.last.judge(a.outcome.Parameters, &a.residuals); err != nil || a.worst >= toBeat {
+			return a, err
 		}
 	}
 	return a, nil
@@ -107,11 +108,11 @@ func (v *solver) train(ctx context.Context, a *attempt, s *setup, window int, to
 	}
 	if a.schedule == nil {
 		a.schedule = slices.Clone(schedule)
-	} else if !s.settings.Has("optimizer") && fit.KNOB("COLD", 0) == 0 { // the rough shape is there already
+	} else if !s.settings.Has("optimizer") { // the rough shape is there already
 		schedule = schedule[1:]
 	}
 	outcome, err := v.course.Train(ctx, fit.Job{Objective: a.last, Schedule: schedule, Pool: v.pool, Shapes: shapes, ShortRounds: s.isWeighted(),
-		RoundSteps: 200, ScoreSteps: int(fit.KNOB("SCORE", 200)), Tolerance: tolerance, Patience: 2000, Gain: 0.5}, start)
+		RoundSteps: 200, ScoreSteps: 200, Tolerance: tolerance, Patience: 2000, Gain: 0.5}, start)
 	if err != nil {
 		return err
 	}
@@ -121,9 +122,4 @@ func (v *solver) train(ctx context.Context, a *attempt, s *setup, window int, to
 
 func scheduleOf(settings *dsl.Settings, parameters int) (fit.Schedule, error) {
 	return fit.ScheduleOf(settings, parameters)
-}
-
-// improve tries harder where the defaults have left a large residual.
-func (v *solver) improve(ctx context.Context, first *attempt) (*attempt, error) {
-	return first, nil
 }

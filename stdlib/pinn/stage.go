@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
@@ -62,7 +63,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if err != nil {
 		return nil, err
 	}
-	a, err := v.solve(ctx, t)
+	a, err := v.solve(ctx, t, math.Inf(1))
 	if err == nil {
 		a, err = v.improve(ctx, a)
 	}
@@ -70,7 +71,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 		return nil, err
 	}
 	network := a.pieces[0].Signature()
-	model, parameters := a.assemble(a.learner, a.signature(network, a.tiling), host.Threads)
+	model, parameters := a.assemble(a.learner, a.signature(network), host.Threads)
 	result, err := a.outcome.Result(ctx, model.simplest())
 	if err != nil {
 		return nil, err
