@@ -17,6 +17,7 @@ func main() {
 	python := flag.String("python", "python3", "a Python with examples/bench/peers/requirements.txt installed")
 	only := flag.String("only", "", "a regular expression that picks workloads")
 	rounds := flag.Int("rounds", 3, "how many turns each side gets")
+	published := flag.String("published", "../shared/data/pinn", "the folder of published solutions")
 	flag.Parse()
 	log.SetFlags(0)
 	picked, err := regexp.Compile(*only)
@@ -40,6 +41,9 @@ func main() {
 			continue
 		}
 		fmt.Printf("| %s | %s | %s | %s | %.1f | %g |\n", w.name, duration(ours), w.peer, duration(theirs), theirs/ours, w.target)
+	}
+	if err := reportAccuracy(&bench{binary: *binary}, picked, *published, *rounds); err != nil {
+		log.Fatal(err)
 	}
 	if failed {
 		os.Exit(1)

@@ -68,7 +68,7 @@ func plan(request plugins.DescribeRequest, model *plugins.Signature) (*setup, er
 	if err := errors.Join(dataErr, taskErr, p.checkModel(settings, model), checkConstrained(settings, p, model, t, batch), p.checkFunctions(request, t.tiling)); err != nil {
 		return nil, err
 	}
-	t.builds = buildsIn(settings, model)
+	t.builds, t.architecture = buildsIn(settings, model), model.Architecture
 	s, err := newSetup(t, nil)
 	if err == nil && settings.Has("data") {
 		_, _, err = s.targetsIn(settings, request.Dataset(settings.Refs("data")...))

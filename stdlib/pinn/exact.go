@@ -158,3 +158,33 @@ func (s *setup) isRegular(field string, lift sym.Expr) bool {
 	}
 	return true
 }
+
+// clashesAtCorner reports whether the conditions that are built in leave an equation a residual, where two faces meet, that no network can change.
+func (s *setup) clashesAtCorner() bool {
+	axes, table, free := s.Domain.Axes(), map[sym.Expr]sym.Expr{}, slices.Clone(s.supplied)
+	for i, head := range s.headsOf(0) {
+		table[sym.Var(s.Fields[i])], free = head, append(free, raw(0, i).Name())
+	}
+	for _, r := range s.rules[:len(s.Equations)] {
+		residual := sym.Expand(sym.Substitute(sym.Substitute(r.residual, s.guesses), table), free...)
+		with := func(start float64) sym.Expr { // arbitrary values for all that the network and the data give
+			values := map[sym.Expr]sym.Expr{}
+			for i, jet := range jetsOf(free, residual) {
+				values[jet] = sym.Const(math.Sin(start + float64(i)))
+			}
+			return sym.Substitute(residual, values)
+		}
+		for j := range axes {
+			for k := range j {
+				for corner := range 4 {
+					fixed := map[int]float64{j: []float64{axes[j].Low, axes[j].High}[corner/2], k: []float64{axes[k].Low, axes[k].High}[corner%2]}
+					at, limit := s.probe(patch{fixed: fixed, holds: s.Domain.Inside()}, 16), mismatch*s.size(r)
+					if s.vanishes(sym.Sub(with(1), with(2)), at, limit) && !s.vanishes(with(1), at, limit) {
+						return true
+					}
+				}
+			}
+		}
+	}
+	return false
+}

@@ -73,7 +73,7 @@ func (o *objective) estimates(parameters []float64) ([]estimate, error) {
 		if err := o.rows(p, parameters, func(rule int, block *mat.Dense) {
 			pulls := dense.Mul(o.pool, inverse, block.T())
 			for j := range variances {
-				variances[j] += inflation * p.means[rule] * p.weight / float64(p.points.count()) * floats.Dot(pulls.RawRowView(j), pulls.RawRowView(j))
+				variances[j] += inflation * p.means[rule] * p.weight / float64(p.points.count()*p.copies()) * floats.Dot(pulls.RawRowView(j), pulls.RawRowView(j))
 			}
 		}); err != nil {
 			return nil, err

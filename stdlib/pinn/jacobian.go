@@ -20,8 +20,8 @@ const jacobianRows = 512
 func (o *objective) rows(p *part, parameters []float64, visit func(rule int, block *mat.Dense)) (err error) {
 	if p.jacobian == nil {
 		sum := sym.Zero
-		for rule, residual := range p.residuals {
-			sum = sym.Add(sum, sym.Mul(sym.Var(weightInput(rule)), residual))
+		for i, residual := range p.residuals {
+			sum = sym.Add(sum, sym.Mul(sym.Var(weightInput(i)), residual))
 		}
 		options := fit.Options(o.settings)
 		options.Narrow = true
@@ -31,14 +31,15 @@ func (o *objective) rows(p *part, parameters []float64, visit func(rule int, blo
 	}
 	count := p.points.count()
 	block, columns := mat.NewDense(min(count, jacobianRows), len(parameters), nil), maps.Clone(p.columns)
-	for rule := range p.rules {
-		for other := range p.rules {
+	for residual := range p.residuals {
+		rule := residual % len(p.rules)
+		for other := range p.residuals {
 			columns[weightInput(other)] = make([]float64, count)
 		}
 		seeds := slices.Repeat([]float64{1}, count)
 		copy(seeds, p.columns[weightInput(rule)])
 		for i, weight := range seeds {
-			columns[weightInput(rule)][i] = math.Sqrt(weight * p.weight / float64(count))
+			columns[weightInput(residual)][i] = math.Sqrt(weight * p.weight / float64(count*p.copies()))
 		}
 		p.jacobian.SetPoints(count, columns)
 		for first := 0; first < count; first += jacobianRows {

@@ -35,6 +35,9 @@ type part struct {
 	means []float64
 }
 
+// copies is the number of nodes that each point stands for.
+func (p *part) copies() int { return len(p.residuals) / len(p.rules) }
+
 // objective is the weighted sum, over the regions of some pieces, of the mean squared scaled residuals.
 type objective struct {
 	*setup
@@ -50,9 +53,13 @@ func newObjective(s *setup, l *learner, pieces []int, pool *compute.Pool) (*obje
 	var programs []compute.Program
 	for _, r := range regions {
 		p := &part{region: r, written: s.write(r, l), weight: s.weightOf(r), each: s.pointsOn(r, regions), means: make([]float64, len(r.rules))}
-		var squares, terms []sym.Expr
+		squares := slices.Repeat([]sym.Expr{sym.Zero}, len(r.rules))
 		for i, residual := range p.residuals {
-			if squares, terms = append(squares, sym.Square(residual)), append(terms, sym.Square(residual)); s.isWeighted() {
+			squares[i%len(squares)] = sym.Add(squares[i%len(squares)], sym.Scale(1/float64(p.copies()), sym.Square(residual)))
+		}
+		terms := slices.Clone(squares)
+		for i := range terms {
+			if s.isWeighted() {
 				terms[i] = sym.Mul(sym.Var(weightInput(i)), terms[i])
 			}
 		}
@@ -132,7 +139,7 @@ func (o *objective) Memory() ([]byte, error) {
 // Evaluate implements fit.Objective.
 func (o *objective) Evaluate(parameters, gradient []float64, step int) (float64, error) {
 	for _, p := range o.parts {
-		if tiles := adamBatch / p.training.TileSize(); o.batched && p.place == interior {
+		if tiles := max(adamBatch/p.copies()/p.training.TileSize(), 2); o.batched && p.place == interior {
 			p.drawn = p.training.SetWindow(step*tiles, tiles)
 		}
 	}

@@ -34,6 +34,8 @@ type problem struct {
 	batch []*plugins.Variable
 	// data is nil in a plan.
 	data *bind.Data
+	// tapes evaluate where patches hold. That of a mesh is slow to make.
+	tapes map[sym.Expr]*sym.Tape
 }
 
 // bounded is a parameter that lies between two values.
@@ -151,7 +153,13 @@ func (p *problem) draw(on patch, count int, rng *rand.Rand, into points) {
 	if p.ranges == nil && (len(on.fixed) == axes || on.face != nil && axes == 1) {
 		count = p.members()
 	}
-	on.draw(p.Domain, count, rng, into[:axes])
+	if p.tapes == nil {
+		p.tapes = map[sym.Expr]*sym.Tape{}
+	}
+	if p.tapes[on.holds] == nil {
+		p.tapes[on.holds] = sym.NewTape(sym.Vars(p.Domain.Coordinates()...), on.holds)
+	}
+	on.draw(p.Domain, p.tapes[on.holds], count, rng, into[:axes])
 	for j := axes; j < len(into); j++ {
 		for i := len(into[j]); i < into.count(); i++ {
 			value := float64(i % p.members())

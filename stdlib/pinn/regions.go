@@ -56,11 +56,11 @@ type term struct {
 	expr   sym.Expr
 }
 
-func (r rule) spread() []term {
+func (r rule) spread(node []float64) []term {
 	if r.terms != nil {
 		return r.terms
 	}
-	return []term{{piece: r.piece, expr: r.residual}}
+	return []term{{r.piece, node, r.residual}}
 }
 
 func (r rule) String() string { return r.label + r.name }
@@ -133,15 +133,15 @@ func (p points) take(rows []int) points {
 const maxRejections = 5000
 
 // draw appends count evenly spread points of the patch, or none if it is empty.
-func (pa patch) draw(domain *dsl.Domain, count int, rng *rand.Rand, into points) {
+func (pa patch) draw(domain *dsl.Domain, holds *sym.Tape, count int, rng *rand.Rand, into points) {
 	point := make([]float64, len(domain.Axes()))
-	next, tape := pa.walk(domain, rng), sym.NewTape(sym.Vars(domain.Coordinates()...), pa.holds)
+	next := pa.walk(domain, rng)
 	for tries := maxRejections * count; count > 0 && tries > 0; tries-- {
 		found := next(point)
 		if last := len(point) - 1; pa.span != nil {
 			point[last] = pa.span.Low + pa.span.Length()*(point[last]-domain.Time.Low)/domain.Time.Length()
 		}
-		if found && (pa.holds == sym.One || tape.Eval(point...)[0] != 0) {
+		if found && (pa.holds == sym.One || holds.Eval(point...)[0] != 0) {
 			into.append(point)
 			count--
 		}
@@ -184,6 +184,8 @@ type region struct {
 	measured points
 	// share is their number, over that of an average piece.
 	share float64
+	// side, if above one, is that of the lattice that each point stands for.
+	side int
 }
 
 // title is a short name for one of a region's rules.

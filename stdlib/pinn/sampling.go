@@ -42,6 +42,7 @@ func (o *objective) spread(p *part, times float64, rng *rand.Rand) points {
 	for _, patch := range p.patches {
 		o.draw(patch, int(times*float64(p.each)), rng, at)
 	}
+	o.anchor(p.region, at)
 	return at
 }
 

@@ -15,9 +15,10 @@ import (
 
 // task is what stays the same through a stage's curriculum and windows.
 type task struct {
-	settings *dsl.Settings
-	tiling   tiling
-	weak     bool
+	settings     *dsl.Settings
+	tiling       tiling
+	weak         bool
+	architecture string
 	// builds allows conditions to be built into the network.
 	builds bool
 	// shape is the batch that the data makes. A plan has nothing of what follows it.
@@ -65,10 +66,18 @@ func newSetup(t task, lesson *dsl.Settings) (*setup, error) {
 	}
 	s := &setup{task: t, rules: p.withPoints(rulesOf(p.Problem))}
 	s.scales = newScales(p, s.rules, t.typical, measured)
-	for _, field := range p.Fields {
-		s.ansatzes = append(s.ansatzes, s.ansatzOf(field))
+	if s.findAnsatzes(); s.builds && t.settings.Text("constraints") == "auto" && s.clashesAtCorner() {
+		s.builds = false
+		s.findAnsatzes()
 	}
 	return s, nil
+}
+
+func (s *setup) findAnsatzes() {
+	s.ansatzes = nil
+	for _, field := range s.Fields {
+		s.ansatzes = append(s.ansatzes, s.ansatzOf(field))
+	}
 }
 
 // withPoints leaves out the rules that hold nowhere. A block may select only an edge of a face, say.
@@ -92,7 +101,11 @@ func (s *setup) regionsIn(pieces []int) (regions []*region) {
 				soft = append(soft, r)
 			}
 		}
-		regions = append(regions, regionsOf(s.withPoints(append(soft, s.seams(s.tiling, piece)...)))...)
+		for _, r := range regionsOf(s.withPoints(append(soft, s.seams(s.tiling, piece)...))) {
+			if regions = append(regions, r); r.place == interior {
+				r.side = s.latticeSide()
+			}
+		}
 		for _, all := range s.measurements {
 			var own []int
 			for i, holds := range s.evaluate(s.tiling.holds(piece, -1), all.measured) {
@@ -113,14 +126,14 @@ var placeNames = map[place]string{interior: "interior", boundary: "boundary", in
 
 // pointsOn is the number of points on each patch of one of a window's regions.
 func (s *setup) pointsOn(r *region, window []*region) int {
-	patches := 0
+	patches, nodes := 0, len(r.nodes(len(s.Domain.Axes())))
 	for _, other := range window {
 		if other.place == r.place {
 			patches += len(other.patches)
 		}
 	}
 	if given := s.settings.Map("points"); given.Has(placeNames[r.place]) {
-		return max(given.Int(placeNames[r.place])/max(patches, 1), 1)
+		return max(given.Int(placeNames[r.place])/max(patches, 1)/nodes, 1)
 	}
 	// By the number of inputs that vary.
 	dimensions := len(s.Domain.Axes()) + len(s.ranges)
@@ -128,6 +141,9 @@ func (s *setup) pointsOn(r *region, window []*region) int {
 	count := map[place]float64{interior: []float64{1, 1000, 4000, 6000, 12000}[min(dimensions, 4)], initial: 2 * edge, boundary: edge}[r.place]
 	if s.weak && r.place == interior { // each is a whole cell
 		count /= math.Pow(2, float64(len(s.Domain.Space)-1))
+	}
+	if nodes > 1 { // the nodes share their coordinates, so it takes more of them to check the branches
+		count *= 2 / float64(nodes)
 	}
 	return int(math.Ceil(count * max(1, float64(s.members())/8) / math.Sqrt(float64(s.tiling.subdomains()))))
 }
@@ -148,7 +164,7 @@ func (s *setup) chosen() []string {
 		count := 0
 		for _, r := range regions {
 			if r.place == place {
-				count += len(r.patches) * s.pointsOn(r, regions)
+				count += len(r.patches) * s.pointsOn(r, regions) * len(r.nodes(len(s.Domain.Axes())))
 			}
 		}
 		if count > 0 {

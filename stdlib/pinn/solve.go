@@ -66,7 +66,7 @@ func (v *solver) solve(ctx context.Context, t task, toBeat float64) (a *attempt,
 	lessons, _ := lessonsOf(t.settings)
 	tolerance := t.settings.Number("tolerance")
 	for _, lesson := range lessons {
-		s, err := newSetup(t, lesson)
+		s, err := newSetup(a.task, lesson)
 		if err == nil {
 			err = v.train(ctx, a, s, 0, max(tolerance, lessonTolerance))
 		}

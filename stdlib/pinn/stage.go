@@ -34,7 +34,7 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "targets", Type: dsl.ListOf(dsl.String), Doc: "The measured fields, functions and derived quantities. By default, all that the data holds."},
 			{Name: "confidence", Type: dsl.Number, Default: 0.95, Min: new(0.5), Max: new(0.9999), Doc: "The level of the unknowns' intervals."},
 			{Name: "constraints", Type: dsl.String, Default: "auto", Choices: []string{"auto", "exact", "soft"},
-				Doc: "`auto` builds conditions into the network where that keeps it smooth, `exact` also at the corners of shapes, and `soft` leaves them all to the loss. Periodic axes are always exact."},
+				Doc: "`auto` builds conditions into the network where that keeps the residual smooth, `exact` also at corners where it does not, and `soft` leaves them all to the loss. Periodic axes are always exact."},
 			{Name: "form", Type: dsl.String, Default: "auto", Choices: []string{"auto", "strong", "weak"},
 				Doc: "`strong` takes the equations at points, and `weak` over small cells. `auto` is `strong` unless a coefficient jumps."},
 			{Name: "subdomains", Type: dsl.MapOf(dsl.Any), Doc: "Cut space into boxes that each have a network: for each axis a count, or the places of the cuts."},
@@ -86,6 +86,9 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	maps.Copy(result.Values, map[string]any{"residual": a.worst, "residuals": each, "parameters": parameters, "chosen": chosen})
 	if result.Summary += fmt.Sprintf("; residual %.2g on fresh points", a.worst); a.tiling.windows() > 1 {
 		result.Summary = fmt.Sprintf("in %d windows, of which the last %s", a.tiling.windows(), result.Summary)
+	}
+	if a.worst > unmet {
+		result.Summary += "; warning: the equations or conditions are far from met, so compare with a solver"
 	}
 	if len(a.free) > 0 {
 		estimates, err := a.last.estimates(a.outcome.Parameters)
@@ -158,6 +161,7 @@ func (v *solver) loadStart(ctx context.Context, t *task, p *problem, host plugin
 	default:
 		return dsl.Errorf("model", "a PINN needs an mlp")
 	}
+	t.architecture = v.start.Architecture
 	if t.builds = buildsIn(t.settings, v.start.Signature()); v.start.Signature().Ready && v.start.Domain == nil {
 		for _, field := range p.Fields {
 			t.scaled = append(t.scaled, v.start.Heads[slices.Index(plugins.PortNames(v.start.Outputs), field)])

@@ -64,11 +64,13 @@ func (p *problem) weakTerms(equation dsl.Equation, piece int) (terms []term) {
 	return terms
 }
 
-// reachOf is the value of reach along an axis for the points of a region: a hair at a seam, and inside as far as a cell fits.
+// reachOf is the value of reach along an axis for the points of a region: a hair at a seam, the step of a lattice, or as far as a cell fits.
 func (s *setup) reachOf(r *region, axis int) sym.Expr {
 	along := s.tiling.box(r.piece)[axis]
 	if r.place != interior {
 		return sym.Const(1e-9 * along.Length())
+	} else if r.side > 1 {
+		return sym.Const(along.Length() / float64(r.side))
 	}
 	x, half := sym.Var(along.Name), sym.Const(along.Length()/cellsAcross/2)
 	if !along.Periodic || s.tiling.cuts[axis] != nil {

@@ -25,7 +25,7 @@ func weightInput(rule int) string { return fmt.Sprint("%weight", rule) }
 // written is a region's rules in a graph.
 type written struct {
 	*graph.Graph
-	// residuals are scaled, and trained are the tensors that make up the vector of parameters.
+	// residuals are scaled, with one for each rule at each node in turn, and trained are the tensors that make up the vector of parameters.
 	residuals, trained []sym.Expr
 	feeds              []feed
 	// reaches are the axes along which terms lie beside their points.
@@ -38,23 +38,32 @@ func (s *setup) write(r *region, l *learner) *written {
 	for _, name := range append(s.inputs(), measuredInput) {
 		w.Input(name)
 	}
-	for i := range r.rules {
+	nodes := r.nodes(len(s.Domain.Axes()))
+	for i := range len(nodes) * len(r.rules) {
 		w.Input(weightInput(i))
 	}
 	tensors, unknowns := l.declare(w)
+	for _, node := range nodes {
+		w.residuals = append(w.residuals, s.residualsAt(w, r, node, l, tensors, unknowns)...)
+	}
+	return w
+}
+
+func (s *setup) residualsAt(w *written, r *region, node []float64, l *learner, tensors []map[string]sym.Expr, unknowns []sym.Expr) []sym.Expr {
 	// Terms at one place are resolved together, so that they share their derivatives.
 	var places []term
 	var sums [][]sym.Expr
 	for i, rule := range r.rules {
-		for _, t := range rule.spread() {
+		size := s.size(rule)
+		for _, t := range rule.spread(node) {
 			at := slices.IndexFunc(places, func(other term) bool { return other.piece == t.piece && slices.Equal(other.offset, t.offset) })
 			if at < 0 {
 				at, places, sums = len(places), append(places, t), append(sums, slices.Repeat([]sym.Expr{sym.Zero}, len(r.rules)))
 			}
-			sums[at][i] = sym.Add(sums[at][i], sym.Scale(1/s.size(rule), t.expr))
+			sums[at][i] = sym.Add(sums[at][i], sym.Scale(1/size, t.expr))
 		}
 	}
-	w.residuals = slices.Repeat([]sym.Expr{sym.Zero}, len(r.rules))
+	residuals := slices.Repeat([]sym.Expr{sym.Zero}, len(r.rules))
 	for at, place := range places {
 		heads := s.headsOf(place.piece)
 		networks := []wiring{{l.pieces[place.piece], place.piece, inputsOf(l.pieces[place.piece]), tensors[place.piece], s.members()}}
@@ -64,10 +73,10 @@ func (s *setup) write(r *region, l *learner) *written {
 		}
 		exprs := s.lower(l, heads, unknowns, sums[at]...)
 		for i, residual := range resolve(w.Graph, networks, s.moved(w, place.offset, exprs), exprs...) {
-			w.residuals[i] = sym.Add(w.residuals[i], residual)
+			residuals[i] = sym.Add(residuals[i], residual)
 		}
 	}
-	return w
+	return residuals
 }
 
 func inputsOf(n *nn.Network) []sym.Expr { return sym.Vars(plugins.PortNames(n.Inputs)...) }
