@@ -13,6 +13,9 @@ import (
 // mismatch is the share of a field's amplitude by which conditions may disagree where they meet, and still be built in.
 const mismatch = 1e-7
 
+// clash is the scaled residual at a corner from which conditions that are built in make training erratic.
+const clash = 0.25
+
 // ansatz writes a field as lift + envelope * network. The lift meets some
 // conditions, and the envelope vanishes where they apply, so they hold whatever the network is.
 type ansatz struct {
@@ -159,7 +162,7 @@ func (s *setup) isRegular(field string, lift sym.Expr) bool {
 	return true
 }
 
-// clashesAtCorner reports whether the conditions that are built in leave an equation a residual, where two faces meet, that no network can change.
+// clashesAtCorner reports whether the conditions that are built in leave an equation a large residual, where two faces meet, that no network can change.
 func (s *setup) clashesAtCorner() bool {
 	axes, table, free := s.Domain.Axes(), map[sym.Expr]sym.Expr{}, slices.Clone(s.supplied)
 	for i, head := range s.headsOf(0) {
@@ -167,6 +170,7 @@ func (s *setup) clashesAtCorner() bool {
 	}
 	for _, r := range s.rules[:len(s.Equations)] {
 		residual := sym.Expand(sym.Substitute(sym.Substitute(r.residual, s.guesses), table), free...)
+		size := s.size(r)
 		with := func(start float64) sym.Expr { // arbitrary values for all that the network and the data give
 			values := map[sym.Expr]sym.Expr{}
 			for i, jet := range jetsOf(free, residual) {
@@ -178,8 +182,8 @@ func (s *setup) clashesAtCorner() bool {
 			for k := range j {
 				for corner := range 4 {
 					fixed := map[int]float64{j: []float64{axes[j].Low, axes[j].High}[corner/2], k: []float64{axes[k].Low, axes[k].High}[corner%2]}
-					at, limit := s.probe(patch{fixed: fixed, holds: s.Domain.Inside()}, 16), mismatch*s.size(r)
-					if s.vanishes(sym.Sub(with(1), with(2)), at, limit) && !s.vanishes(with(1), at, limit) {
+					at := s.probe(patch{fixed: fixed, holds: s.Domain.Inside()}, 16)
+					if s.vanishes(sym.Sub(with(1), with(2)), at, mismatch*size) && !s.vanishes(with(1), at, clash*size) {
 						return true
 					}
 				}

@@ -20,6 +20,7 @@ pde "problem" {
 pinn "fit" {
   problem = pde.problem
   seed    = var.seed
+  windows = 4
 }
 
 solver "spectral" "fine" {

@@ -1,4 +1,5 @@
-# A cavity under a lid whose speed is a parabola, against the reference of PINNacle (Hao et al. 2024). The error is the worst of the three fields'.
+# A cavity under a lid whose speed is a parabola, against the reference of PINNacle (Hao et al. 2024).
+# As there, the error is that of the three fields together. Most of it is in the pressure at the lid's two corners, where the true one is infinite.
 
 variable "seed" {
   default = 0
@@ -55,7 +56,7 @@ module "scored" {
 }
 
 output "error" {
-  value = max([for field in module.scored : field.error]...)
+  value = sqrt(sum([for field in module.scored : pow(field.misfit, 2)]) / sum([for field in module.scored : pow(field.misfit / field.error, 2)]))
 }
 
 output "errors" {

@@ -20,3 +20,12 @@ metric "relative_l2" "error" {
 output "error" {
   value = metric.error.value
 }
+
+metric "rmse" "misfit" {
+  predicted = predict.fit[var.field]
+  observed  = var.reference[var.field]
+}
+
+output "misfit" {
+  value = metric.misfit.value
+}
