@@ -18,25 +18,38 @@ import (
 const trainingSpec = `
 variable "steps" { default = 5 }
 
-domain "rod" { space = { x = [0, 1] } }
+domain "rod" {
+  space = { x = [0, 1] }
+  time  = [0, 1]
+}
 
 pde "string" {
   domain    = domain.rod
   fields    = ["u"]
-  equations = [d(u, x, x) == sin(9 * x)]
+  equations = [d(u, t) == d(u, x, x) + sin(9 * x)]
+  initial   = [u == 0]
   boundary { conditions = [u == 0] }
 }
 
+model "mlp" "small" { hidden = [8, 8] }
+
 pinn "string" {
   problem   = pde.string
+  model     = model.small
   points    = { interior = 600 }
+  windows   = 2
+  sampling  = "retain"
+  balance   = "relobralo"
+  causal    = true
   optimizer "adam" { steps = var.steps }
+  optimizer "soap" { steps = 3 }
+  optimizer "gauss_newton" { steps = 3 }
   optimizer "broyden" { steps = 10 }
 }
 
 data "grid" "line" {
   domain = domain.rod
-  grid   = { x = 7 }
+  grid   = { x = 7, t = 3 }
 }
 
 predict "line" {
@@ -68,8 +81,8 @@ func TestInterruptedTrainingResumesToTheSameBits(t *testing.T) {
 	whole := writeTrainingSpec(t)
 	printed(t, "apply", whole, "--parallelism", "2")
 	// A stage reports its first step at once, so each of these applies is stopped a step or so further on.
-	spec, phases := writeTrainingSpec(t), map[string]bool{}
-	for !phases["broyden"] {
+	spec, phases, windows := writeTrainingSpec(t), map[string]bool{}, 0
+	for windows < 2 || !phases["broyden"] {
 		plan, err := (&app{stdout: io.Discard, stderr: os.Stderr}).planOf(spec, &specFlags{}, true)
 		if err != nil {
 			t.Fatal(err)
@@ -77,6 +90,9 @@ func TestInterruptedTrainingResumesToTheSameBits(t *testing.T) {
 		ctx, stop := context.WithCancel(t.Context())
 		plan.Apply(ctx, 1, func(event runtime.Event) {
 			if event.Progress != nil {
+				if event.Phase == "adam" && (windows == 0 || phases["broyden"]) {
+					windows, phases["broyden"] = windows+1, false
+				}
 				phases[event.Phase] = event.Done >= 3
 				stop()
 			}

@@ -14,7 +14,7 @@ import (
 const mismatch = 1e-7
 
 // clash is the scaled residual at a corner from which conditions that are built in make training erratic.
-const clash = 0.25
+const clash = 0.5
 
 // ansatz writes a field as lift + envelope * network. The lift meets some
 // conditions, and the envelope vanishes where they apply, so they hold whatever the network is.

@@ -22,7 +22,7 @@ func byGradients(ctx context.Context, request plugins.RunRequest, model plugins.
 	}
 	pool := compute.NewPool(request.Host.Threads)
 	defer pool.Close()
-	job := fit.Job{Host: request.Host, Pool: pool, RoundSteps: 500, ScoreSteps: 20, Patience: 1000, Gain: 0.9, Tolerance: 1e-7}
+	job := fit.Job{Host: request.Host, Pool: pool, RoundSteps: 500, ScoreSteps: 20, Patience: 1000, Gain: 0.9, Tolerance: 1e-7, Shapes: weights.Shapes()}
 	start := weights.Vector()
 	if job.Schedule, err = scheduleOf(settings, signature, len(start), gently); err != nil {
 		return nil, err

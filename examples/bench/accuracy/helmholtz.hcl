@@ -22,9 +22,19 @@ pde "problem" {
   }
 }
 
+model "mlp" "wider" {
+  hidden = [24, 24, 24, 24, 24]
+}
+
 pinn "fit" {
-  problem = pde.problem
-  seed    = var.seed
+  problem   = pde.problem
+  model     = model.wider
+  points    = { interior = 10000 }
+  tolerance = 0
+  seed      = var.seed
+
+  optimizer "adam" { steps = 1000 }
+  optimizer "broyden" { steps = 12000 }
 }
 
 data "grid" "reference" {
