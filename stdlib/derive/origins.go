@@ -1,6 +1,7 @@
 package derive
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -20,7 +21,7 @@ func origins(request plugins.DescribeRequest) map[string][]plugins.Fit {
 	for i, v := range d.data.Variables {
 		for _, ref := range settings.Refs("from") {
 			if !v.IsCoordinate() {
-				found[v.Name] = append(found[v.Name], d.selected(period.Origins(request, ref, before[i]))...)
+				found[v.Name] = append(found[v.Name], d.selected(earliest(period.Origins(request, ref, before[i]), request.Inputs[ref.Key].Origins[before[i]]))...)
 			}
 		}
 	}
@@ -48,6 +49,22 @@ func origins(request plugins.DescribeRequest) map[string][]plugins.Fit {
 		}
 	}
 	return found
+}
+
+// earliest keeps a long chain of derivations from listing each link, and each way to one source, at every link.
+// A link that is left out still shares the earlier ones with whatever is made from it.
+func earliest(all, inherited []plugins.Fit) []plugins.Fit {
+	const mostLinks = 8
+	if all == nil || len(inherited) < mostLinks {
+		return all
+	}
+	seen := map[string]bool{}
+	return slices.DeleteFunc(slices.Clone(inherited), func(o plugins.Fit) bool {
+		id := fmt.Sprint(o)
+		repeated := seen[id]
+		seen[id] = true
+		return repeated
+	})
 }
 
 // selected is what `select` and `period` leave of some observations.
