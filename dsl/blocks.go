@@ -69,6 +69,9 @@ func (m *module) expand(block *hclsyntax.Block, address string, into *memo) cty.
 	if forEach == nil || block.Type == "plugin" {
 		return one(outer, "", address)
 	}
+	if m.counting && block.Type != "module" {
+		return outer.count(forEach.Expr)
+	}
 	members, known := outer.members(forEach.Expr)
 	if len(members) == 0 {
 		// The body is still checked, with nothing known of its member.
@@ -82,7 +85,7 @@ func (m *module) expand(block *hclsyntax.Block, address string, into *memo) cty.
 	instances := make(map[string]cty.Value, len(members))
 	failed := 0
 	for _, member := range members {
-		if instances[member.key] = cty.DynamicVal; failed == maxFailedMembers {
+		if instances[member.key] = cty.DynamicVal; failed == maxFailedMembers || m.instances > maxInstances {
 			continue
 		}
 		mistakes := len(m.diags)
@@ -103,6 +106,9 @@ type member struct {
 }
 
 func (s scope) members(expr hclsyntax.Expression) (members []member, known bool) {
+	if s.instances > maxInstances { // that has been reported
+		return nil, false
+	}
 	var value cty.Value
 	if s.apart(func() { value = s.eval(expr) }) {
 		s.refuseSensitive(expr, "The keys of for_each become addresses")
@@ -118,8 +124,8 @@ func (s scope) members(expr hclsyntax.Expression) (members []member, known bool)
 	if !isSequence(value) && !isObject(value) {
 		return fail("for_each takes a map, a list or set of strings or numbers, or another block's instances, not %s.", describe(value))
 	}
-	if s.instances += value.LengthInt(); s.instances > maxInstances {
-		return fail("A spec may have at most %d instances.", maxInstances)
+	if !s.admits(value.LengthInt()) {
+		return fail("A spec may have at most %d instances, in all its blocks and modules together.", maxInstances)
 	}
 	seen := map[string]bool{}
 	for key, item := range value.Elements() {
@@ -146,6 +152,9 @@ func (s scope) members(expr hclsyntax.Expression) (members []member, known bool)
 }
 
 func (s scope) instance(block *hclsyntax.Block, address string) cty.Value {
+	if s.counting && block.Type != "module" {
+		return cty.DynamicVal
+	}
 	switch block.Type {
 	case "domain":
 		return s.domain(block, address)
@@ -216,7 +225,7 @@ func (s scope) call(block *hclsyntax.Block, address string) cty.Value {
 	if s.dry {
 		return cty.DynamicVal
 	}
-	if s.instances++; s.instances > maxInstances {
+	if !s.admits(1) {
 		return s.fail(block.DefRange(), "Too many modules", "A spec may have at most %d instances.", maxInstances)
 	}
 	child := s.newModule(source, address+".")

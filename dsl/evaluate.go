@@ -151,6 +151,8 @@ type evaluator struct {
 	entered map[string]bool
 	spec    *Spec
 	past    map[[2]string]cty.Value // by run and block
+	// counting goes through for_each and modules, and evaluates no block.
+	counting bool
 	// These are counted against the limits.
 	instances, iterations, depth int
 	// tainted says that the expression being evaluated has read a sensitive value.

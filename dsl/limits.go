@@ -4,6 +4,7 @@ import (
 	"math"
 
 	"github.com/hashicorp/hcl/v2"
+	"github.com/hashicorp/hcl/v2/hclsyntax"
 	"github.com/zclconf/go-cty/cty"
 )
 
@@ -16,6 +17,8 @@ const (
 	// maxDepth bounds the expressions in evaluation at once, through all the locals and blocks that they refer to.
 	maxDepth     = 100_000
 	maxInstances = 1_000_000
+	// Beyond censusAbove instances, those of the whole spec are counted before any more are planned.
+	censusAbove = 20_000
 	// maxIterations bounds the turns of all for expressions together.
 	maxIterations = 10_000_000
 	// maxValueSize bounds the elements of one value, where 16 bytes of text count as one.
@@ -27,6 +30,31 @@ const (
 	maxSyntaxMistakes = 100
 	maxFailedMembers  = 5
 )
+
+// admits counts more instances in, and reports whether the spec stays within the limit.
+func (ev *evaluator) admits(more int) bool {
+	before := ev.instances
+	if ev.instances += more; !ev.counting && before <= censusAbove && ev.instances > censusAbove && ev.instances <= maxInstances {
+		census := &evaluator{Options: ev.Options, resolver: ev.resolver, spec: ev.spec, entered: map[string]bool{}, counting: true}
+		root := census.newModule(ev.spec.root, "")
+		root.assignVariables(ev.Variables)
+		if root.evaluateAll(); census.instances > maxInstances {
+			ev.instances = census.instances
+		}
+	}
+	return ev.instances <= maxInstances
+}
+
+// count counts the members of a for_each. They stand in for the block's instances, being as many.
+func (s scope) count(expr hclsyntax.Expression) cty.Value {
+	if s.instances <= maxInstances {
+		if members := s.eval(expr); isSequence(members) || isObject(members) {
+			s.instances += members.LengthInt()
+			return members
+		}
+	}
+	return cty.DynamicVal
+}
 
 // bounded refuses a value that has outgrown the limits. Locals that each double the
 // one before take little memory, but for ever to go through.

@@ -88,10 +88,11 @@ func rangeOf(args []cty.Value) (cty.Value, error) {
 	if steps > maxInstances {
 		return cty.NilVal, fmt.Errorf("a range may have at most %d values", maxInstances)
 	}
-	var values []cty.Value
-	for i := range int64(max(0, math.Ceil(steps-1e-9))) {
-		if args[0].AsBigFloat().IsInt() && args[2].AsBigFloat().IsInt() {
-			values = append(values, args[0].Add(args[2].Multiply(cty.NumberIntVal(i))))
+	count, start, step := int64(max(0, math.Ceil(steps-1e-9))), args[0].AsBigFloat(), args[2].AsBigFloat()
+	values, whole := make([]cty.Value, 0, count), start.IsInt() && step.IsInt()
+	for i := range count {
+		if whole {
+			values, start = append(values, cty.NumberVal(start)), new(big.Float).SetPrec(512).Add(start, step)
 			continue
 		}
 		number, _ := asNumber(args[0].Add(args[2].Multiply(cty.NumberIntVal(i))))
