@@ -12,6 +12,7 @@ import (
 	"github.com/thalweg/thalweg/dsl/graph"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/nested"
 	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/pointwise"
 	"github.com/thalweg/thalweg/stdlib/solution"
@@ -122,7 +123,7 @@ func (Type) Load(ctx context.Context, saved *plugins.SavedModel, host plugins.Ho
 		a.Ports.Batch[i] = saved.State.Variable(c.Name)
 	}
 	for i, config := range a.Configs {
-		network, err := nn.MLP{}.Load(ctx, &plugins.SavedModel{Config: config, State: saved.State.Nested(prefix(i))}, host)
+		network, err := nn.MLP{}.Load(ctx, &plugins.SavedModel{Config: config, State: nested.Unpack(saved.State, prefix(i))}, host)
 		if err != nil {
 			return nil, err
 		}
@@ -140,7 +141,7 @@ func (a *assembly) Save(ctx context.Context) (*plugins.SavedModel, error) {
 			return nil, err
 		}
 		record.Configs = append(record.Configs, saved.Config)
-		state.Nest(prefix(i), saved.State)
+		nested.Pack(state, saved.State, prefix(i))
 	}
 	config, err := json.Marshal(record)
 	return &plugins.SavedModel{Type: modelName, Config: config, State: state}, err
@@ -153,7 +154,7 @@ func (*assembly) Prepare(context.Context, plugins.FitRequest) error { return nil
 func (a *assembly) Parameters(context.Context) (*plugins.Dataset, error) {
 	all := plugins.NewDataset()
 	for i, network := range a.networks {
-		all.Nest(prefix(i), network.Weights())
+		nested.Pack(all, network.Weights(), prefix(i))
 	}
 	return all, nil
 }
@@ -161,7 +162,7 @@ func (a *assembly) Parameters(context.Context) (*plugins.Dataset, error) {
 func (a *assembly) SetParameters(ctx context.Context, all *plugins.Dataset) error {
 	var errs []error
 	for i, network := range a.networks {
-		errs = append(errs, network.SetParameters(ctx, all.Nested(prefix(i))))
+		errs = append(errs, network.SetParameters(ctx, nested.Unpack(all, prefix(i))))
 	}
 	return errors.Join(errs...)
 }
