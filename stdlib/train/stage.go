@@ -39,7 +39,7 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "batch", Type: dsl.Integer, Min: new(1.0), Doc: "How many windows a step sees, or tasks for a neural process, by default 32; or about how many points, by default 1024, and 16 times as many after Adam."},
 			tasksSetting, fit.Layers, fit.Precision, dsl.Seed,
 		},
-		Blocks: []dsl.Nested{fit.OptimizerWith(fit.SGD), metaBlock},
+		Blocks: []dsl.Nested{fit.OptimizerWith(fit.SOAP, fit.SGD), metaBlock},
 	}
 }
 
