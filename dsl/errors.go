@@ -56,6 +56,14 @@ func Suggest(name string, valid []string) string {
 	return "Choose from " + Listing(valid) + "."
 }
 
+// Counted writes a count with its noun: "1 gap", "2 gaps".
+func Counted(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(count, " ", noun)
+}
+
 // Listing joins names for a message, cut short if there are many.
 func Listing(names []string) string {
 	const most = 16

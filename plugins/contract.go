@@ -97,6 +97,8 @@ type Description struct {
 	Timed []string `json:"timed,omitempty"`
 	// Chosen shows the defaults that were picked for this block, as "name = value" lines.
 	Chosen []string `json:"chosen,omitempty"`
+	// Warmup is the warm-up that was picked for a block that sets none.
+	Warmup int `json:"warmup,omitempty"`
 	// Threads is the most threads that the stage can use: 0 for one, AllThreads for no limit.
 	Threads int  `json:"threads,omitempty"`
 	Cost    Cost `json:"cost,omitzero"`

@@ -120,6 +120,8 @@ type Signature struct {
 	Bounds []Bound `json:"bounds,omitempty"`
 	// FittedTo is set in the description of a fitted stage, so that a score on the same observations can say so.
 	FittedTo []Fit `json:"fitted_to,omitempty"`
+	// Warmup is set there too. It counts the steps of the fit's warm-up, which a prediction takes over.
+	Warmup int `json:"warmup,omitempty"`
 }
 
 // Fit records some observations: those to which a model was fitted, or from which a variable was derived.

@@ -128,8 +128,10 @@ func Time(domain *dsl.Domain, dataset *plugins.Dataset) (*plugins.Variable, erro
 		}
 	}
 	candidates = slices.DeleteFunc(candidates, func(v *plugins.Variable) bool { return v == nil || v.IsText })
-	if len(candidates) == 0 {
-		return nil, nil
+	if len(candidates) == 0 { // a table that lies over its rows may still have one column of dates
+		if candidates = slices.DeleteFunc(slices.Clone(dataset.Variables), func(v *plugins.Variable) bool { return !v.IsDate() }); len(candidates) != 1 {
+			return nil, nil
+		}
 	}
 	found := candidates[0]
 	// Dates come first, since a t beside them may count from another day.

@@ -49,13 +49,6 @@ func scalars(bounds []plugins.Bound, values []float64) *plugins.Dataset {
 	return parameters
 }
 
-func predictWith(ctx context.Context, model plugins.Parametric, parameters, inputs *plugins.Dataset) (*plugins.Dataset, error) {
-	if err := model.SetParameters(ctx, parameters); err != nil {
-		return nil, err
-	}
-	return predict.Run(ctx, model, inputs)
-}
-
 func (c *copies) evaluate(ctx context.Context, group int, candidates [][]float64, residuals bool, threads int) ([]search.Outcome, error) {
 	for len(c.models) < min(threads, len(candidates)) {
 		model, err := loadModel(ctx, c.settings, c.host)
@@ -67,7 +60,7 @@ func (c *copies) evaluate(ctx context.Context, group int, candidates [][]float64
 	inputs := c.only(group, c.inputs)
 	outcomes, complaints := make([]search.Outcome, len(candidates)), make([]error, len(candidates))
 	err := share(threads, len(candidates), func(thread, i int) error {
-		outputs, err := predictWith(ctx, c.models[thread], scalars(c.model.Bounds, candidates[i]), inputs)
+		outputs, err := predict.RunWith(ctx, c.models[thread], scalars(c.model.Bounds, candidates[i]), inputs)
 		if err == nil {
 			outcomes[i] = c.score(group, outputs, residuals)
 		} else if complaints[i] = err; ctx.Err() == nil && isLost(ctx, c.models[thread], err) {

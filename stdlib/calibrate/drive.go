@@ -15,6 +15,7 @@ import (
 
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/calibrate/search"
+	"github.com/thalweg/thalweg/stdlib/predict"
 )
 
 const (
@@ -113,7 +114,7 @@ func (d *driver) round(ctx context.Context, e evaluator, group, threads int) err
 	}
 	// The graph does not make the model's own checks of the data, so the model is run once.
 	if d.compiled != nil && group == 0 && len(s.Gains) > 0 && s.Gains[0].Evaluations == s.Evaluations {
-		_, err = predictWith(ctx, d.compiled, scalars(d.model.Bounds, d.values(s.Best.Point)), d.only(group, d.inputs))
+		_, err = predict.RunWith(ctx, d.compiled, scalars(d.model.Bounds, d.values(s.Best.Point)), d.only(group, d.inputs))
 	}
 	return err
 }

@@ -30,11 +30,7 @@ type problem struct {
 }
 
 // load gives what to fit, and what to judge by or nil.
-func (s *setup) load(host plugins.Host) (training, validation *problem, err error) {
-	all, err := host.Dataset(s.settings.Refs("data")...)
-	if err != nil {
-		return nil, nil, err
-	}
+func (s *setup) load(host plugins.Host, all *plugins.Dataset) (training, validation *problem, err error) {
 	if training, err = s.newProblem("data", s.settings, all); err != nil {
 		return nil, nil, err
 	}

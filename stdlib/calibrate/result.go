@@ -203,7 +203,7 @@ func (d *driver) summarise(result *plugins.Result, fronts [][]search.Member, cho
 		result.Summary += fmt.Sprintf(", the mean of %d fits", d.groups)
 	}
 	if d.gaps > 0 {
-		result.Summary += fmt.Sprintf(", skipping %d gaps", d.gaps)
+		result.Summary += ", skipping " + dsl.Counted(d.gaps, "gap")
 	}
 	if failures > 0 {
 		result.Summary += fmt.Sprintf("; %d candidates failed", failures)

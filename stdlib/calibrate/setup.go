@@ -26,13 +26,12 @@ type setup struct {
 	options    search.Options
 }
 
-func newSetup(settings *dsl.Settings, model *plugins.Signature) (s *setup, err error) {
-	s = &setup{settings: settings, model: model, targets: model.Outputs, per: settings.Text("per")}
+func newSetup(settings *dsl.Settings, model *plugins.Signature, data *plugins.Dataset) (s *setup, err error) {
+	s = &setup{settings: settings, model: model, per: settings.Text("per")}
 	if len(model.Bounds) == 0 {
 		return nil, dsl.Errorf("model", "%s has no parameter with bounds to search within. Give it some as unknown(low, high), or fit it with train", settings.Ref("model"))
 	}
 	if settings.Has("targets") {
-		s.targets = nil
 		for _, name := range settings.Texts("targets") {
 			at := slices.Index(plugins.PortNames(model.Outputs), name)
 			if at < 0 {
@@ -42,6 +41,8 @@ func newSetup(settings *dsl.Settings, model *plugins.Signature) (s *setup, err e
 				s.targets = append(s.targets, model.Outputs[at])
 			}
 		}
+	} else if s.targets, err = predict.Observed(model, data); err != nil {
+		return nil, err
 	}
 	if len(s.targets) == 0 {
 		return nil, dsl.Errorf("targets", "say what to fit, with targets = [...]")
@@ -62,6 +63,8 @@ func (s *setup) chooseOptions() {
 	method, size := search.CMAES, len(s.model.Bounds)
 	if len(s.objectives) > 1 {
 		method = search.NSGA
+	} else if s.model.Domain != nil && s.objectives[0].squares { // a solver is smooth, and each candidate is slow
+		method = search.LeastSquares
 	}
 	method = cmp.Or(s.settings.Text("method"), method)
 	population, budget := max(8, 4+int(3*math.Log(float64(size)))), 4000*size

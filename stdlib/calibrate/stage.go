@@ -23,7 +23,7 @@ func (Stage) Schema() *dsl.Schema {
 		Attributes: []dsl.Attribute{
 			{Name: "model", Type: dsl.Model, Required: true, Doc: "Any model that has parameters with bounds."},
 			{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The dataset, or a list of them, that holds the inputs and targets."},
-			{Name: "targets", Type: dsl.ListOf(dsl.String), Doc: "The outputs to fit, by default all. Gaps in them are skipped."},
+			{Name: "targets", Type: dsl.ListOf(dsl.String), Doc: "The outputs to fit, by default those that the data holds. Gaps in them are skipped."},
 			{Name: "objective", Type: dsl.Any, Default: "nse", Doc: "What to make best, averaged over the targets: " + dsl.Listing(measureNames()) + ". " +
 				"A list of these, or an object that gives one to each target, makes several objectives."},
 			{Name: "per", Type: dsl.String, Doc: "A dimension, such as basin, each of whose entries gets its own parameters. By default all share one set."},
@@ -31,7 +31,7 @@ func (Stage) Schema() *dsl.Schema {
 			period.Setting, period.Warmup,
 			{Name: "validation", Type: dsl.Any, Doc: "What to hold out and score afterwards: a period, another dataset, or a share of the points, which are the latest if the data has time. It has no say in the search."},
 			{Name: "method", Type: dsl.String, Choices: []string{search.CMAES, search.SCEUA, search.DDS, search.LeastSquares, search.NSGA},
-				Doc: "By default `cma_es` for one objective and `epsilon_nsga2` for several."},
+				Doc: "By default `epsilon_nsga2` for several objectives, `least_squares` for a solver where the objective allows it, and otherwise `cma_es`."},
 			{Name: "evaluations", Type: dsl.Integer, Min: new(1.0), Max: new(1e12), Doc: "The most candidates that one search may try. The default depends on the model and the method."},
 			{Name: "population", Type: dsl.Integer, Min: new(1.0), Max: new(4096.0), Doc: "About how many candidates are tried at once. For `sce_ua` it is the number of complexes."},
 			{Name: "tolerance", Type: dsl.Number, Default: 1e-4, Min: new(0.0), Max: new(0.1), Doc: "A gain below this share of the loss does not count as progress."},
@@ -45,11 +45,11 @@ func (Stage) Schema() *dsl.Schema {
 // Describe implements plugins.Type.
 func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
 	settings := request.Settings
-	s, err := newSetup(settings, request.Model(settings.Ref("model")))
+	all := request.Dataset(settings.Refs("data")...)
+	s, err := newSetup(settings, request.Model(settings.Ref("model")), all)
 	if err != nil {
 		return nil, err
 	}
-	all := request.Dataset(settings.Refs("data")...)
 	data, periodErr := period.Describe(settings, all)
 	b, err := s.check("data", data)
 	if err != nil {
@@ -59,7 +59,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if s.needsTable(b) {
 		fitted = *tableSignature(s.model, data.Variable(s.per))
 	}
-	fitted.Ready, fitted.FittedTo = true, period.FittedTo(request, s.model, s.targets)
+	fitted.Ready, fitted.FittedTo, fitted.Warmup = true, period.FittedTo(request, s.model, s.targets), settings.Int("warmup")
 	description := &plugins.Description{Model: &fitted, Dataset: s.header(b), Chosen: s.chosen(b), Threads: plugins.AllThreads,
 		Values: []string{"parameters", "loss", "count", "evaluations", "stopped"}}
 	if s.options.Method == search.LeastSquares {
@@ -106,11 +106,15 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if err != nil {
 		return nil, err
 	}
-	s, err := newSetup(settings, model.Signature())
+	data, err := host.Dataset(settings.Refs("data")...)
 	if err != nil {
 		return nil, err
 	}
-	training, validation, err := s.load(host)
+	s, err := newSetup(settings, model.Signature(), data)
+	if err != nil {
+		return nil, err
+	}
+	training, validation, err := s.load(host, data)
 	if err != nil {
 		return nil, err
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/predict"
 )
 
 const (
@@ -109,7 +110,7 @@ func (t *table) Predict(ctx context.Context, inputs *plugins.Dataset) (*plugins.
 		if len(wanted.Dims) == 1 {
 			part, partShape[0] = inputs.Take(wanted.Dims[0], []int{i}), 1
 		}
-		given, err := predictWith(ctx, t.model, parameters, part)
+		given, err := predict.RunWith(ctx, t.model, parameters, part)
 		if err != nil {
 			return nil, fmt.Errorf("for %s = %s: %w", wanted.Name, wanted.Label(i), err)
 		}

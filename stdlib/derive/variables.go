@@ -61,6 +61,14 @@ func (d *derivation) define(name string, e sym.Expr) error {
 	if old := d.data.Variable(name); old != nil {
 		v.Coordinate = old.Coordinate
 	}
+	hasUnits := func(used string) bool {
+		v := d.data.Variable(used)
+		return v != nil && v.Units != "" && !v.IsCoordinate()
+	}
+	if wanted := d.settings.Map("units").Text(name); wanted != "" && v.Units == "" && slices.ContainsFunc(sym.Names(e), hasUnits) {
+		note := fmt.Sprintf("%s is taken to be in %s without converting, since its expression has a number or a function", name, wanted)
+		d.chosen, d.notes = append(d.chosen, note), append(d.notes, note)
+	}
 	return d.setInUnits(v)
 }
 

@@ -161,6 +161,11 @@ func Describe(settings *dsl.Settings, header *plugins.Dataset) (*plugins.Dataset
 
 // Select keeps the period, if the settings give one, with any warm-up before it. WarmupOf tells how long that is.
 func Select(settings *dsl.Settings, dataset *plugins.Dataset) (*plugins.Dataset, error) {
+	return SelectAfter(0, settings, dataset)
+}
+
+// SelectAfter is Select with a warm-up of at least some steps, as far as the record has them before the period.
+func SelectAfter(steps int, settings *dsl.Settings, dataset *plugins.Dataset) (*plugins.Dataset, error) {
 	warmup := settings.Int("warmup")
 	if !settings.Has("period") && warmup == 0 {
 		return dataset, nil
@@ -186,7 +191,7 @@ func Select(settings *dsl.Settings, dataset *plugins.Dataset) (*plugins.Dataset,
 	if kept == nil {
 		return nil, dsl.Errorf("period", "no %s of the data falls in the period", s.time.Name)
 	}
-	if warmup > 0 && !slices.IsSorted(s.time.Values) {
+	if warmup = max(warmup, min(steps, kept[0])); warmup > 0 && !slices.IsSorted(s.time.Values) {
 		return nil, dsl.Errorf("warmup", "a warm-up needs %s to rise", s.time.Name)
 	}
 	kept = append(plugins.Positions(kept[0])[max(kept[0]-warmup, 0):], kept...)

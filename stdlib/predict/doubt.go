@@ -131,6 +131,9 @@ func describeDoubt(settings *dsl.Settings, model *plugins.Signature, outputs *pl
 
 // runWithDoubt is Run, with whatever the settings ask of the outputs' distributions.
 func runWithDoubt(ctx context.Context, request plugins.RunRequest, model plugins.Model, inputs *plugins.Dataset) (*plugins.Dataset, error) {
+	if request.Settings.Has("parameters") {
+		return runSets(ctx, request, model, inputs)
+	}
 	d, _ := doubtOf(request.Settings)
 	if d.setting == "" {
 		return Run(ctx, model, inputs)

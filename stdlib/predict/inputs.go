@@ -40,7 +40,7 @@ func Bind(setting string, ports []plugins.Port, data *plugins.Dataset) (*plugins
 		}
 		converted, err := v.In(port.Units)
 		if err != nil {
-			errs = append(errs, dsl.Errorf(setting, "the model needs other units: %v", err))
+			errs = append(errs, dsl.Errorf(setting, "the model needs other units: %v. Convert it in data \"derive\" or, if its values are in %s already, read it with file_units = { %s = %[2]q }", err, port.Units, v.Name))
 			continue
 		}
 		bound.Set(converted)
@@ -66,7 +66,7 @@ func Inputs(ports []plugins.Port, data *plugins.Dataset) (*plugins.Dataset, erro
 	for _, port := range ports {
 		v := inputs.Variable(port.Name)
 		if at := slices.IndexFunc(v.Values, notFinite); at >= 0 && !port.Initial {
-			return nil, dsl.Errorf("data", "the input %s has a gap at %s. Fill it, or leave that part out", v.Name, data.Place(v.Dims, v.Shape, at))
+			return nil, dsl.Errorf("data", "the input %s has a gap at %s. Close it with fill in data \"derive\", or leave that part out", v.Name, data.Place(v.Dims, v.Shape, at))
 		}
 	}
 	return inputs, nil
@@ -102,6 +102,11 @@ func Situate(model *plugins.Signature, data *plugins.Dataset) (*plugins.Dataset,
 			return nil, dsl.Errorf("data", "%v", err)
 		} else if t != nil {
 			situated.Set(t)
+			for _, name := range model.Domain.Coordinates() {
+				if place := data.Variable(name); place != nil && name != t.Name {
+					situated.Set(standing(place, t))
+				}
+			}
 		}
 	}
 	for _, member := range model.Batch {

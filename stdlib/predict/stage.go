@@ -4,6 +4,7 @@ package predict
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
@@ -19,16 +20,31 @@ func (Stage) Schema() *dsl.Schema {
 	return &dsl.Schema{Kind: "predict", Doc: "A model's outputs on data. Its inputs are found by name and broadcast against each other.", Attributes: append([]dsl.Attribute{
 		{Name: "model", Type: dsl.Model, Required: true, Doc: "A fitted stage, or a model that needs no fitting."},
 		{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The dataset, or a list of them, that holds the model's inputs."},
+		parametersSetting,
 		period.Setting, period.Warmup, restartSetting, contextSetting,
 	}, doubtSettings...), Blocks: []dsl.Nested{adaptBlock}}
 }
 
 // Describe implements plugins.Type.
 func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
+	description, err := describe(request)
+	if description == nil {
+		return nil, err
+	}
 	settings := request.Settings
 	signature := request.Model(settings.Ref("model"))
-	if !signature.Ready {
-		return nil, dsl.Errorf("model", "%s has not been fitted. Predict with the stage that fits it, such as train.NAME or pinn.NAME", settings.Ref("model"))
+	if signature.Stateful && signature.Warmup > 0 && settings.Has("period") && !settings.Has("warmup") && !settings.Has("restart") {
+		description.Warmup = signature.Warmup
+		description.Chosen = append(description.Chosen, fmt.Sprintf("warmup = %d as in the fit, or as much of that as precedes the period", signature.Warmup))
+	}
+	return description, errors.Join(err, describeSets(request, signature, description.Dataset))
+}
+
+func describe(request plugins.DescribeRequest) (*plugins.Description, error) {
+	settings := request.Settings
+	signature := request.Model(settings.Ref("model"))
+	if err := checkReady(settings, signature); err != nil {
+		return nil, err
 	}
 	data, periodErr := period.Describe(settings, withPlaces(signature.Domain, request.Dataset(settings.Refs("data")...)))
 	situated, err := Situate(signature, data)
@@ -78,7 +94,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 		return nil, err
 	}
 	data = withPlaces(model.Signature().Domain, data)
-	if data, err = period.Select(settings, data); err != nil {
+	if data, err = period.SelectAfter(request.Description.Warmup, settings, data); err != nil {
 		return nil, err
 	}
 	if connected, ok := model.(plugins.Connected); ok {

@@ -27,7 +27,7 @@ func (Stage) Schema() *dsl.Schema {
 		Attributes: []dsl.Attribute{
 			{Name: "model", Type: dsl.Model, Required: true, Doc: "The model, or a fitted stage to go on from, whose scalers are then kept."},
 			{Name: "data", Type: dsl.Datasets, Required: true, Doc: "The dataset, or a list of them, that holds the inputs and targets."},
-			{Name: "targets", Type: dsl.ListOf(dsl.String), Doc: "The variables to fit. By default, the model's outputs. Gaps in them are skipped."},
+			{Name: "targets", Type: dsl.ListOf(dsl.String), Doc: "The variables to fit. By default, the model's outputs; of a physical model's, those that the data holds. Gaps in them are skipped."},
 			{Name: "weights", Type: dsl.Expression, Doc: "How much each point counts, as an expression of the data's variables."},
 			{Name: "loss", Type: dsl.String, Default: "mse", Choices: []string{"mse", "nse"}, Doc: "`nse` divides each basin's errors by its own variance, so that wet basins do not outweigh dry ones."},
 			{Name: "penalties", Type: dsl.MapOf(dsl.Expression), Doc: "Expressions of the model's inputs and outputs whose means join the loss, such as the square of a water balance."},
@@ -49,6 +49,10 @@ func portsOf(settings *dsl.Settings, model *plugins.Signature, data *plugins.Dat
 	inputs, targets = slices.Clone(model.Inputs), slices.Clone(model.Outputs)
 	if settings.Has("targets") {
 		targets = plugins.Ports(settings.Texts("targets")...)
+	} else if model.Layers == 0 && !model.Fits && (len(model.Bounds) > 0 || model.Domain != nil) {
+		if targets, err = predict.Observed(model, data); err != nil {
+			return nil, nil, err
+		}
 	}
 	for i, target := range targets {
 		if j := slices.Index(plugins.PortNames(model.Outputs), target.Name); j >= 0 {
@@ -117,7 +121,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 		return nil, errors.Join(periodErr, err)
 	}
 	fitted := *model
-	fitted.FittedTo = period.FittedTo(request, model, targets)
+	fitted.FittedTo, fitted.Warmup = period.FittedTo(request, model, targets), settings.Int("warmup")
 	if fitted.Ready = true; !model.Ready && model.Domain == nil {
 		if fitted.Inputs = inputs; len(targets) >= len(model.Outputs) {
 			fitted.Outputs = targets
@@ -250,7 +254,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 		result.Summary += fmt.Sprintf(" and %.3g on %d held out", outcome.Score, validation.count())
 	}
 	if training.gaps > 0 {
-		result.Summary += fmt.Sprintf(", skipping %d gaps", training.gaps)
+		result.Summary += ", skipping " + dsl.Counted(training.gaps, "gap")
 	}
 	if sites := fewSites(model.Signature(), training.inputPorts, training.inputs, training.target(0)); sites > 0 {
 		result.Summary += fmt.Sprintf("; with only %d of the %d sites that it takes, little is known of the fit between them", sites, fewestSites)
