@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -42,11 +43,14 @@ func TestSlurm(t *testing.T) {
 }
 
 // awaitJob is `job STATE`, which waits for a job of this script and puts it in $JOB. `! job STATE` waits until there is none.
+// A further argument names a job that does not count.
 func awaitJob(ts *testscript.TestScript, neg bool, args []string) {
 	own := regexp.MustCompile(`(?m)^(\S+) ` + regexp.QuoteMeta(ts.Getenv("WORK")) + `$`)
 	if !eventually(func() bool {
 		match := own.FindSubmatch(must(exec.Command("squeue", "--noheader", "--array", "--states="+args[0], "--format=%i %Z").Output()))
-		if match != nil {
+		if match != nil && slices.Contains(args[1:], string(match[1])) {
+			return false
+		} else if match != nil {
 			ts.Setenv("JOB", string(match[1]))
 		}
 		return match == nil == neg
@@ -55,14 +59,17 @@ func awaitJob(ts *testscript.TestScript, neg bool, args []string) {
 	}
 }
 
-// awaitLog is `logged TEXT`: it waits for the text in the log of $JOB's array, which is the script's newest.
+// awaitLog is `logged TEXT [FILE]`: it waits for the text in the file, or in the log of $JOB.
 func awaitLog(ts *testscript.TestScript, _ bool, args []string) {
-	name := strings.TrimSpace(string(must(exec.Command("squeue", "--noheader", "--jobs="+ts.Getenv("JOB"), "--format=%j").Output())))
+	if len(args) == 1 {
+		name := must(exec.Command("squeue", "--noheader", "--jobs="+ts.Getenv("JOB"), "--format=%j").Output())
+		args = append(args, ".thalweg/jobs/"+strings.TrimSpace(string(name))+"/0.log")
+	}
 	if !eventually(func() bool {
-		log, _ := os.ReadFile(ts.MkAbs(".thalweg/jobs/" + name + "/0.log"))
+		log, _ := os.ReadFile(ts.MkAbs(args[1]))
 		return strings.Contains(string(log), args[0])
 	}) {
-		ts.Fatalf("no job logged %s", args[0])
+		ts.Fatalf("%s never said %s", args[1], args[0])
 	}
 }
 
