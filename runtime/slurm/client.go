@@ -22,7 +22,7 @@ const callTimeout = 3 * time.Minute
 func findPrograms() error {
 	for _, program := range []string{"sbatch", "squeue", "scancel", "scontrol"} {
 		if _, err := exec.LookPath(program); err != nil {
-			return fmt.Errorf("Slurm's %s is not on the PATH. Run this on a cluster's login node", program)
+			return fmt.Errorf("there is no %s on the PATH. Run this on a Slurm cluster's login node", program)
 		}
 	}
 	return nil
