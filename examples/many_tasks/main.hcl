@@ -144,7 +144,6 @@ model "hypernetwork" "told" {
 model "neural_process" "shown" {
   inputs  = ["z", "hour"]
   outputs = ["swing"]
-  hidden  = [32, 32, 32]
   context = 10
 }
 
