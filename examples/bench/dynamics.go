@@ -1,12 +1,6 @@
 package main
 
 func init() {
-	example := func(name string) func(*bench) float64 {
-		return func(b *bench) float64 {
-			total, _ := b.apply("examples/" + name)
-			return total
-		}
-	}
 	workloads = append(workloads, []workload{
 		{name: "neural ODE step, RK4", peer: "torchdiffeq", target: 10, ours: perStep("neural_ode", 2000), theirs: script("torchdiffeq_step.py", "rk4")},
 		{name: "neural ODE step, Dormand-Prince", peer: "torchdiffeq", target: 10, ours: perStep("neural_ode", 1000, "integrator=explicit"), theirs: script("torchdiffeq_step.py", "dopri5")},

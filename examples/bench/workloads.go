@@ -27,6 +27,14 @@ func perStep(name string, steps int, variables ...string) func(*bench) float64 {
 	}
 }
 
+// example times a whole example.
+func example(name string) func(*bench) float64 {
+	return func(b *bench) float64 {
+		total, _ := b.apply("examples/" + name)
+		return total
+	}
+}
+
 func script(name string, args ...string) func(*bench) float64 {
 	return func(b *bench) float64 { return b.peer(name, args...) }
 }

@@ -10,7 +10,7 @@ variable "samples" {
 }
 
 variable "epochs" {
-  default = 20
+  default = 36
 }
 
 variable "bar" {
@@ -70,6 +70,7 @@ operator "darcy" {
   epochs = var.epochs
   batch  = 8
   loss   = "l2"
+  decay  = 0.2
 }
 
 predict "test" {

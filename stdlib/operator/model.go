@@ -94,7 +94,7 @@ func (m *model) Predict(ctx context.Context, inputs *plugins.Dataset) (*plugins.
 	}
 	all := plugins.Positions(data.count)
 	for _, sample := range all {
-		if err := m.checkStart(data, sample, inputs); err != nil {
+		if err := m.checkStart(data, sample); err != nil {
 			return nil, err
 		}
 	}

@@ -235,6 +235,20 @@ func learnsPoisson(t *testing.T, c config, bar float64) {
 	}
 }
 
+func TestSeparateBranchesLearnAProduct(t *testing.T) {
+	data, random := poisson(1, 300, 23), seeded.New(3)
+	resistance := plugins.NewVariable("r", []string{"sample"}, []int{300}, nil)
+	for sample := range resistance.Values {
+		resistance.Values[sample] = 1 + 4*random.Float64()
+		floats.Scale(resistance.Values[sample], data.Variable("u").Values[sample*23:][:23])
+	}
+	data.Set(resistance)
+	c := with(small(DeepONet), func(c *config) { c.Inputs, c.Separate, c.POD = plugins.Ports("f", "r"), true, true })
+	if miss := must(train(t.Context(), c, &stagetest.Host{}, data, adam(3000)...)).Values["validation_error"].(float64); !(miss < 0.03) {
+		t.Errorf("the relative error is %g", miss)
+	}
+}
+
 func repeats(t *testing.T, c config) {
 	data := poisson(1, 50, 11)
 	want := must(train(t.Context(), c, &stagetest.Host{}, data, "epochs", 10.0))

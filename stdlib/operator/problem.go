@@ -150,7 +150,7 @@ func checkProblem(settings *dsl.Settings, p *dsl.Problem, model *plugins.Signatu
 	var used []sym.Expr
 	for _, c := range conditionsOf(p) {
 		if c.term != "initial" || !model.Stateful {
-			used = append(used, c.residual)
+			used = append(used, c.residual, c.holds)
 		}
 	}
 	for _, e := range p.Equations {

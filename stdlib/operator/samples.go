@@ -130,10 +130,10 @@ func (c *config) gapInStates(data *samples, frame int) (input, point int) {
 	return -1, -1
 }
 
-func (c *config) checkStart(data *samples, sample int, bound *plugins.Dataset) error {
+func (c *config) checkStart(data *samples, sample int) error {
 	frame := sample * data.times
 	if input, point := c.gapInStates(data, frame); input >= 0 {
-		return dsl.Errorf("data", "the state %s has a gap at %s, where the run starts. Fill it, or leave that part out", c.Inputs[input].Name, bound.Place(data.dims, data.shape, frame*data.points+point))
+		return dsl.Errorf("data", "the state %s has a gap at %s, where the run starts. Fill it, or leave that part out", c.Inputs[input].Name, data.bound.Place(data.dims, data.shape, frame*data.points+point))
 	}
 	return nil
 }

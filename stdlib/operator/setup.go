@@ -227,7 +227,7 @@ func (m *model) taskOf(settings *dsl.Settings, o outline, data *samples) (task, 
 	t := task{data: data, seed: settings.Int("seed"), slopes: settings.Text("loss") != "l2" && m.Architecture != Graph, horizon: o.horizon, problem: o.problem, weights: weightsOf(settings)}
 	var known, unknown []int
 	for _, sample := range seeded.New(t.seed, "validation").Perm(data.count) {
-		if err := m.checkStart(data, sample, o.bound); err != nil {
+		if err := m.checkStart(data, sample); err != nil {
 			return t, err
 		}
 		length := data.times * data.points

@@ -50,6 +50,7 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "horizon", Type: dsl.Integer, Min: new(1.0), Max: new(256.0), Doc: fmt.Sprintf("How many steps in a row a model that runs through time is trained on. By default %d, or %d for a `convlstm`, if the data has so many.", defaultHorizon, memoryHorizon)},
 			{Name: "loss", Type: dsl.String, Choices: []string{"h1", "l2"}, Doc: "The norm of each sample's error, which is divided by that of its target. `h1`, the default on a grid, counts slopes as well as values; `l2` suits noisy targets, and is the one for a graph."},
 			{Name: "epochs", Type: dsl.Integer, Min: new(1.0), Max: new(1e6), Doc: fmt.Sprintf("How many times Adam goes through the samples, in place of `optimizer` blocks. By default %d, or enough for %d steps; %d times that for a `deeponet`.", defaultEpochs, fewestSteps, denseFactor)},
+			{Name: "decay", Type: dsl.Number, Default: 0.0, Min: new(0.0), Max: new(10.0), Doc: "Each step of Adam shrinks the weights by this share of its rate, which resists overfitting."},
 			{Name: "batch", Type: dsl.Integer, Default: float64(defaultBatch), Min: new(1.0), Doc: "How many samples a step of Adam sees. The other optimisers see them all."},
 			{Name: "validation", Type: dsl.Number, Default: 0.05, Min: new(0.0), Max: new(0.9), Doc: "The share of the samples, rounded down, that is held out to choose the weights to keep. If that is none, the training samples are scored."},
 			precision, dsl.Seed,
@@ -134,7 +135,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if err != nil {
 		return nil, err
 	}
-	job := fit.Job{Host: host, Pool: pool, RoundSteps: 500, Patience: 1000, Gain: 0.95}
+	job := fit.Job{Host: host, Pool: pool, RoundSteps: 500, Patience: 1000, Gain: 0.95, Decay: settings.Number("decay")}
 	if job.Schedule, err = o.schedule(settings, m.Signature(), len(t.training), len(m.weights)); err != nil {
 		return nil, err
 	}
