@@ -18,15 +18,11 @@ func (n *network) deepONet(inputs []sym.Expr) (outputs []sym.Expr) {
 	sensed := n.regrid(n.data.lines, n.firstLines(), inputs...)
 	var coefficients []sym.Expr
 	if n.Separate {
-		// Each factor starts near one, so that their product does not vanish.
-		coefficients = slices.Repeat([]sym.Expr{sym.One}, len(n.Outputs))
-		for _, input := range sensed {
-			for o, factor := range n.branch(input) {
+		coefficients = n.branch(sensed[0])
+		for _, input := range sensed[1:] {
+			for o, factor := range n.branch(input) { // each starts near one, so that the product does not vanish
 				coefficients[o] = sym.Mul(coefficients[o], sym.Add(sym.One, factor))
 			}
-		}
-		for o := range coefficients {
-			coefficients[o] = sym.Sub(coefficients[o], sym.One)
 		}
 	} else {
 		coefficients = n.branch(sensed...)
