@@ -20,6 +20,8 @@ type Options struct {
 	Single bool
 	// Narrow makes the tiles as short as they can be, in float64, which suits Program.EachPoint.
 	Narrow bool
+	// Few, unless it is zero, is how many points the program will mostly run on. Tiles are then no longer than they need be.
+	Few int
 }
 
 // Program is a compiled graph together with the points that it runs on.
@@ -50,9 +52,16 @@ func Compile(g *graph.Graph, outputs []graph.Operand, options Options) (Program,
 	case options.Narrow:
 		return newProgram[float64](newLayout(g, outputs, kernel.Pad, nil), options.Options)
 	case options.Single:
-		return newProgram[float32](newLayout(g, outputs, tileBytes/4, nil), options.Options)
+		return newProgram[float32](newLayout(g, outputs, options.tile(tileBytes/4), nil), options.Options)
 	}
-	return newProgram[float64](newLayout(g, outputs, tileBytes/8, nil), options.Options)
+	return newProgram[float64](newLayout(g, outputs, options.tile(tileBytes/8), nil), options.Options)
+}
+
+func (o Options) tile(usual int) int {
+	for o.Few > 0 && usual/2 >= max(o.Few, kernel.Pad) {
+		usual /= 2
+	}
+	return usual
 }
 
 // tileBytes is the length of one row of a tile: four of the widest vectors, which fills a product's block of registers.

@@ -24,7 +24,7 @@ type batches struct {
 }
 
 // newBatches takes the examples with their columns, which several may share.
-func newBatches(settings *dsl.Settings, model plugins.Differentiable, weights *fit.Weights, e *examples, columns map[string][]float64, pool *compute.Pool) (*batches, error) {
+func newBatches(options compute.Options, model plugins.Differentiable, weights *fit.Weights, e *examples, columns map[string][]float64, pool *compute.Pool) (*batches, error) {
 	g, b := graph.New(), &batches{examples: e, all: columns, picked: map[string][]float64{}, noisy: model.Signature().Dropout}
 	if b.noisy {
 		g.Input(sequence.Noise)
@@ -34,7 +34,7 @@ func newBatches(settings *dsl.Settings, model plugins.Differentiable, weights *f
 	if err != nil {
 		return nil, err
 	}
-	b.program, err = compute.Compile(g, fit.SumsAndGradient(g, terms, trained), fit.Options(settings))
+	b.program, err = compute.Compile(g, fit.SumsAndGradient(g, terms, trained), options)
 	b.runner = compute.NewRunner(pool, b.program)
 	return b, err
 }
@@ -82,7 +82,7 @@ func newWithDropout(settings *dsl.Settings, model plugins.Differentiable, weight
 		return nil, err
 	}
 	d := &withDropout{compiled: c, rows: make([]int, min(c.batchTiles*c.training.TileSize(), training.count()))}
-	d.noisy, err = newBatches(settings, model, weights, training, training.columns(), pool)
+	d.noisy, err = newBatches(fit.Options(settings), model, weights, training, training.columns(), pool)
 	return d, err
 }
 

@@ -164,7 +164,9 @@ func newMeta(ctx context.Context, settings *dsl.Settings, model plugins.Differen
 		rows, err := e.byTask(nil)
 		for columns := e.columns(); err == nil && len(made) < min(m.perStep, mostLearners); {
 			l := &pointLearner{rows: rows, points: cmp.Or(block.Int("points"), defaultTaskPoints)}
-			l.batches, err = newBatches(settings, model, weights, e, columns, compute.NewPool(func() int { return 1 }))
+			options := fit.Options(settings)
+			options.Few = l.points
+			l.batches, err = newBatches(options, model, weights, e, columns, compute.NewPool(func() int { return 1 }))
 			made = append(made, l)
 		}
 		return made, err
