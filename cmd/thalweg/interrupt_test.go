@@ -69,14 +69,6 @@ func writeTrainingSpec(t *testing.T) string {
 	return path
 }
 
-func printed(t *testing.T, args ...string) string {
-	var out strings.Builder
-	if status := run(args, &out, &out); status != 0 {
-		t.Fatalf("%v exited with status %d:\n%s", args, status, &out)
-	}
-	return out.String()
-}
-
 func TestInterruptedTrainingResumesToTheSameBits(t *testing.T) {
 	whole := writeTrainingSpec(t)
 	printed(t, "apply", whole, "--parallelism", "2")

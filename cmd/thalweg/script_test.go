@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -50,4 +51,12 @@ func expectStatus(ts *testscript.TestScript, _ bool, args []string) {
 	if strconv.Itoa(status) != args[0] {
 		ts.Fatalf("exit status %d, want %s", status, args[0])
 	}
+}
+
+func printed(t *testing.T, args ...string) string {
+	var out strings.Builder
+	if status := run(args, &out, &out); status != 0 {
+		t.Fatalf("%v exited with status %d:\n%s", args, status, &out)
+	}
+	return out.String()
 }
