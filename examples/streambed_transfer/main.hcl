@@ -21,9 +21,14 @@ variable "repeats" {
   default     = 3
 }
 
+variable "cells" {
+  description = "The cells along each side of the section, an even number. The paper has 100."
+  default     = 100
+}
+
 # Metres and days. The size of the section and the thermal properties are assumed.
 locals {
-  grid        = { x = 100, z = 100, t = 101 }
+  grid        = { x = var.cells, z = var.cells, t = var.cells + 1 }
   diffusivity = 0.0432
   ratio       = 4.18 / 2.8 # the water's heat capacity over the bed's
   half_width  = 0.32
@@ -60,7 +65,7 @@ train "homogeneous" {
   for_each = solver.homogeneous
   model    = model.network
   data     = each.value
-  weights  = x < 0.01 || x > 0.99 || z < 0.01 || z > 0.99 || t == 0 ? 10 : 1
+  weights  = min(x, 1 - x, z, 1 - z) < 1 / var.cells || t == 0 ? 10 : 1
 }
 
 predict "source" {
