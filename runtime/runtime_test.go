@@ -233,3 +233,12 @@ func TestLongChainWrittenBackwards(t *testing.T) {
 	b := newBench(t, "data.s300.total", append(blocks, "s0", "n = 0")...)
 	b.expect(b.plan(), 2, "301 ran, 0 cached, 0 failed, 0 skipped: 300")
 }
+
+func TestAnotherBuildRunsEverythingAgain(t *testing.T) {
+	b := newBench(t, "data.a.total", "a", "n = 1")
+	b.expect(b.plan(), 1, "1 ran, 0 cached, 0 failed, 0 skipped: 1")
+	b.expect(b.plan(), 1, "0 ran, 1 cached, 0 failed, 0 skipped: 1")
+	defer func(own func() (string, error)) { Build = own }(Build)
+	Build = func() (string, error) { return "another", nil }
+	b.expect(b.plan(), 1, "1 ran, 0 cached, 0 failed, 0 skipped: 1")
+}
