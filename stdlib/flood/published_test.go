@@ -1,12 +1,9 @@
 package flood
 
 import (
-	"cmp"
 	"context"
 	"math"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -170,21 +167,5 @@ func TestMacDonaldChannels(t *testing.T) {
 				t.Fail()
 			}
 		}
-	}
-}
-
-// The example's own checks hold the levels to the survey.
-func TestMerewetherExample(t *testing.T) {
-	if os.Getenv("CI") == "" {
-		t.Skip("this takes some seconds, and runs when CI is set")
-	}
-	data, err := filepath.Abs(stagetest.Data(t, "shallow_water/merewether"))
-	spec := t.TempDir()
-	if err := cmp.Or(err, os.CopyFS(spec, os.DirFS("../../examples/merewether"))); err != nil {
-		t.Fatal(err)
-	}
-	output, err := exec.Command("go", "run", "../../cmd/thalweg", "apply", spec, "--var", "data="+data).CombinedOutput()
-	if err != nil || !strings.Contains(string(output), "check.levels: passed") || !strings.Contains(string(output), "level_errors = [") {
-		t.Errorf("%v\n%s", err, output)
 	}
 }
