@@ -97,6 +97,8 @@ type Description struct {
 	Timed []string `json:"timed,omitempty"`
 	// Chosen shows the defaults that were picked for this block, as "name = value" lines.
 	Chosen []string `json:"chosen,omitempty"`
+	// Explain, if set, gives further such lines, which are too slow to work out for every member of a large sweep.
+	Explain func() []string `json:"-"`
 	// Warmup is the warm-up that was picked for a block that sets none.
 	Warmup int `json:"warmup,omitempty"`
 	// Threads is the most threads that the stage can use: 0 for one, AllThreads for no limit.
@@ -110,6 +112,14 @@ type Cost struct {
 	Bytes float64 `json:"bytes,omitempty"`
 	// Work is in proportion to its time, among stages that differ only in their steps and the widths of their layers.
 	Work float64 `json:"work,omitempty"`
+}
+
+// Choices are all the lines of Chosen and Explain.
+func (d *Description) Choices() []string {
+	if d.Explain == nil {
+		return d.Chosen
+	}
+	return slices.Concat(d.Chosen, d.Explain())
 }
 
 // AllThreads marks a stage that can use as many threads as it is given.

@@ -58,7 +58,7 @@ func (p *Plan) publicRecipe(node *Node) *store.Recipe {
 // concealChoices drops the defaults that were picked to suit sensitive settings, since they may follow from them.
 func (p *Plan) concealChoices(node *Node) {
 	if node.Settings.IsSensitive() || slices.ContainsFunc(node.Inputs, func(input *Node) bool { return !input.IsStage() && input.Settings.IsSensitive() }) {
-		node.Description.Chosen = nil
+		node.Description.Chosen, node.Description.Explain = nil, nil
 	}
 }
 

@@ -52,11 +52,15 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 		errs = append(errs, dsl.Errorf("model", "the intervals of unknowns need a matrix of all pairs of weights, so there may be %d at most, not %d", maxLinearised, weights))
 	}
 	schedule, scheduleErr := scheduleOf(settings, weights)
-	description.Chosen, description.Cost.Work = s.choices(model, schedule), schedule.Work(weights*s.tiling.windows())
+	description.Cost.Work = schedule.Work(weights * s.tiling.windows())
+	description.Explain = func() []string {
+		analysed, _ := newSetup(s.task, nil) // plan has met all that it could refuse
+		return analysed.choices(model, schedule)
+	}
 	return description, errors.Join(append(errs, err, scheduleErr)...)
 }
 
-// plan sets the problem up without its data. It may give a setup beside an error.
+// plan checks the problem without its data. The setup, which it may give beside an error, has no scales or rules yet.
 func plan(request plugins.DescribeRequest, model *plugins.Signature) (*setup, error) {
 	settings := request.Settings
 	p, err := problemOf(settings, nil)
@@ -69,8 +73,8 @@ func plan(request plugins.DescribeRequest, model *plugins.Signature) (*setup, er
 		return nil, err
 	}
 	t.builds, t.architecture = buildsIn(settings, model), model.Architecture
-	s, err := newSetup(t, nil)
-	if err == nil && settings.Has("data") {
+	s := &setup{task: t, scales: &scales{problem: p}}
+	if err = p.setBatch(batch); err == nil && settings.Has("data") {
 		_, _, err = s.targetsIn(settings, request.Dataset(settings.Refs("data")...))
 	}
 	return s, err

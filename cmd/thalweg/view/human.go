@@ -71,7 +71,7 @@ func (h *human) Plan(steps []Step) {
 			fmt.Fprintf(out, " (%s)", strings.Join(g.Reasons, "; "))
 		}
 		out.WriteString("\n")
-		if !slices.Equal(g.Chosen, shown) { // members of a sweep mostly choose alike
+		if g.Step = g.explained(); !slices.Equal(g.Chosen, shown) { // members of a sweep mostly choose alike
 			for _, line := range g.Chosen {
 				fmt.Fprintf(out, "          %s\n", line)
 			}

@@ -63,7 +63,7 @@ func (v *jsonView) Plan(steps []Step) {
 		v.out.Encode(struct {
 			typed
 			Step
-		}{typed{"stage"}, step})
+		}{typed{"stage"}, step.explained()})
 	}
 	if total := forecastOf(steps); !total.isEmpty() {
 		v.out.Encode(struct {

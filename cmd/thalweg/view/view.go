@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/hcl/v2"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/runtime"
 )
 
@@ -56,8 +57,19 @@ type Step struct {
 	Action  Action   `json:"action"`
 	Key     string   `json:"key,omitempty"`
 	Reasons []string `json:"reasons,omitempty"`
-	Chosen  []string `json:"chosen,omitempty"`
+	// Chosen is set by explained.
+	Chosen []string `json:"chosen,omitempty"`
 	runtime.Estimate
+
+	description *plugins.Description
+}
+
+// explained is the step with the defaults that were chosen for it.
+func (s Step) explained() Step {
+	if s.description != nil {
+		s.Chosen = s.description.Choices()
+	}
+	return s
 }
 
 // Steps lists what applying the plan would do.
@@ -77,7 +89,7 @@ func Steps(plan *runtime.Plan) (steps []Step, diags hcl.Diagnostics) {
 			step.Reasons = []string{"the same as " + running[node.Key]}
 		case node.Runs():
 			running[node.Key], step.Estimate = node.Address, estimates[node.Address]
-			step.Action, step.Reasons, step.Chosen = Run, append(reasons[node.Address], plan.Obstacle(node)...), node.Description.Chosen
+			step.Action, step.Reasons, step.description = Run, append(reasons[node.Address], plan.Obstacle(node)...), node.Description
 		}
 		steps = append(steps, step)
 	}
