@@ -157,6 +157,9 @@ func loadExamples(ctx context.Context, settings *dsl.Settings, host plugins.Host
 		} else if model.Stateful { // neighbouring steps give each other away, so the last stretch is held out whole
 			times := training.times()
 			slices.SortStableFunc(training.points, func(a, b int) int { return cmp.Compare(times[b], times[a]) })
+			if !settings.Has("validation") {
+				training.seasonsFirst(held)
+			}
 		} else {
 			held = training.sitesFirst(held, model.Ready)
 		}

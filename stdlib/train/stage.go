@@ -35,7 +35,7 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "window", Type: dsl.Integer, Min: new(1.0), Doc: "How many steps after the warm-up a network that runs through time is trained on at once. By default 365."},
 			shootingSetting, augmentSetting,
 			{Name: "validation", Type: dsl.Any, Doc: "What decides when to stop and which weights to keep: a share of the points to hold out, a period to hold out, or other datasets. " +
-				"By default a tenth is held out, if there are at least 50 points: the last tenth, for a model that runs through time, and whole sites, for records at scattered sites whose coordinates the model reads, if there are five, or two when it is being tuned."},
+				"By default a tenth is held out, if there are at least 50 points: the last tenth, for a model that runs through time (spread over the seasons, if the record has one to five years), and whole sites, for records at scattered sites whose coordinates the model reads, if there are five, or two when it is being tuned."},
 			{Name: "batch", Type: dsl.Integer, Min: new(1.0), Doc: "How many windows a step sees, or tasks for a neural process, by default 32; or about how many points, by default 1024, and 16 times as many after Adam."},
 			tasksSetting, fit.Layers, fit.Precision, dsl.Seed,
 		},
