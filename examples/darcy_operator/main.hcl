@@ -10,7 +10,7 @@ variable "samples" {
 }
 
 variable "epochs" {
-  default = 36
+  default = 42
 }
 
 variable "bar" {
