@@ -14,6 +14,9 @@ import (
 
 const gateName, gateWidth = "%gate", 16
 
+// The bounds of the gate's logits. A learning part that was switched off altogether would stop learning, and be free to do anything.
+const learningReach, frozenReach = 2.0, 20.0
+
 // lowering turns a block into a wiring, and collects its mistakes.
 type lowering struct {
 	*wiring
@@ -207,9 +210,9 @@ func (l *lowering) join(combine string) {
 // addGate adds the network that weighs the parts, and gives their weights, which add up to one.
 func (l *lowering) addGate(shared []plugins.Port) (weights []sym.Expr) {
 	gate := &part{Name: gateName, Position: len(l.Parts), Inputs: map[string]sym.Expr{}, declared: &plugins.Signature{Derivatives: plugins.AllDerivatives, Hidden: []int{gateWidth}}}
-	total, largest := sym.Zero, sym.Var(gate.qualify(l.Parts[0].Name))
-	for _, p := range l.Parts {
-		largest = sym.Max(largest, sym.Var(gate.qualify(p.Name)))
+	total, reach := sym.Zero, frozenReach
+	if slices.ContainsFunc(l.Parts, func(p *part) bool { return !p.Frozen }) {
+		reach = learningReach
 	}
 	for _, p := range l.Parts {
 		names := p.reads()
@@ -220,7 +223,7 @@ func (l *lowering) addGate(shared []plugins.Port) (weights []sym.Expr) {
 			gate.Inputs[name] = sym.Var(name)
 		}
 		gate.declared.Outputs = append(gate.declared.Outputs, plugins.Port{Name: p.Name})
-		weights = append(weights, sym.Exp(sym.Sub(sym.Var(gate.qualify(p.Name)), largest)))
+		weights = append(weights, sym.Exp(sym.Scale(reach, sym.Tanh(sym.Scale(1/reach, sym.Var(gate.qualify(p.Name)))))))
 		total = sym.Add(total, weights[len(weights)-1])
 	}
 	for i := range weights {
