@@ -31,16 +31,8 @@ func (v *Variable) Take(dim string, positions []int) *Variable {
 	return &taken
 }
 
-func product(lengths []int) int {
-	size := 1
-	for _, length := range lengths {
-		size *= length
-	}
-	return size
-}
-
 func take[T any](values []T, shape []int, axis int, positions []int, gap T) []T {
-	outer, inner := product(shape[:axis]), product(shape[axis+1:])
+	outer, inner := SizeOf(shape[:axis]), SizeOf(shape[axis+1:])
 	out := make([]T, 0, outer*len(positions)*inner)
 	gaps := slices.Repeat([]T{gap}, inner)
 	for o := range outer {
@@ -72,14 +64,14 @@ func (v *Variable) Broadcast(dims []string, shape []int) *Variable {
 	}
 	strides := make([]int, len(dims))
 	for i, dim := range v.Dims {
-		strides[slices.Index(dims, dim)] = product(v.Shape[i+1:])
+		strides[slices.Index(dims, dim)] = SizeOf(v.Shape[i+1:])
 	}
 	wide := *v
 	wide.Dims, wide.Shape = dims, shape
 	if v.IsText {
-		wide.Text = gather(make([]string, 0, product(shape)), v.Text, shape, strides)
+		wide.Text = gather(make([]string, 0, SizeOf(shape)), v.Text, shape, strides)
 	} else {
-		wide.Values = gather(make([]float64, 0, product(shape)), v.Values, shape, strides)
+		wide.Values = gather(make([]float64, 0, SizeOf(shape)), v.Values, shape, strides)
 	}
 	return &wide
 }

@@ -77,6 +77,9 @@ func (r DescribeRequest) Dataset(refs ...dsl.Ref) *Dataset {
 	return union
 }
 
+// Headers is Dataset in the form of Host.Dataset, for code that serves both Describe and Run.
+func (r DescribeRequest) Headers(refs ...dsl.Ref) (*Dataset, error) { return r.Dataset(refs...), nil }
+
 // Model describes the model referred to.
 func (r DescribeRequest) Model(ref dsl.Ref) *Signature { return r.Inputs[ref.Key].Model }
 

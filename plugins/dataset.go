@@ -59,9 +59,12 @@ func NewScalar(name string, value float64) *Variable {
 }
 
 // Size is the number of values, or UnknownLength. It stops counting above MaxElements.
-func (v *Variable) Size() int {
+func (v *Variable) Size() int { return SizeOf(v.Shape) }
+
+// SizeOf is the Size of a variable of that shape.
+func SizeOf(shape []int) int {
 	size := 1
-	for _, length := range v.Shape {
+	for _, length := range shape {
 		if length < 0 {
 			return UnknownLength
 		}

@@ -35,7 +35,7 @@ func (f *Fields) Samples(inputs *Dataset) (*Variable, error) {
 	if at := slices.IndexFunc(samples.Dims, func(dim string) bool { return slices.Contains(own, dim) }); at >= 0 {
 		return nil, dsl.Errorf("data", "an input varies along %s here, and did not when the model was fitted", samples.Dims[at])
 	}
-	if dims, shape := Dims(append([]*Variable{samples}, f.Gives.Variables...)...); (&Variable{Shape: shape}).Size() > MaxElements {
+	if dims, shape := Dims(append([]*Variable{samples}, f.Gives.Variables...)...); SizeOf(shape) > MaxElements {
 		return nil, dsl.Errorf("data", "the dimensions %v with the lengths %v make more than %d points", dims, shape, MaxElements)
 	}
 	return samples, nil

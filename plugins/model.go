@@ -143,6 +143,14 @@ type Bound struct {
 	High float64 `json:"high"`
 }
 
+// BoundNames lists the names of the parameters.
+func BoundNames(bounds []Bound) (names []string) {
+	for _, bound := range bounds {
+		names = append(names, bound.Name)
+	}
+	return names
+}
+
 // At is the value whose place in the range has a logit. A range that spans decades is taken on a log scale.
 func (b Bound) At(logit sym.Expr) sym.Expr {
 	return dsl.Unknown{Low: b.Low, High: b.High}.Value(sym.Scale(0.5, logit))
@@ -257,7 +265,7 @@ func TensorShape(parameter *Variable) graph.Shape {
 	if len(parameter.Shape) == 0 {
 		return graph.Scalar
 	}
-	return graph.Shape{Rows: parameter.Shape[0], Cols: product(parameter.Shape[1:])}
+	return graph.Shape{Rows: parameter.Shape[0], Cols: SizeOf(parameter.Shape[1:])}
 }
 
 // Frozen writes a fitted model into a graph with its parameters as constants and its inputs as the graph's.

@@ -25,7 +25,7 @@ type Batch struct {
 }
 
 // Size is the number of members: 1 without a batch, and plugins.UnknownLength if a plan cannot tell.
-func (b *Batch) Size() int { return (&plugins.Variable{Shape: b.Shape}).Size() }
+func (b *Batch) Size() int { return plugins.SizeOf(b.Shape) }
 
 // Member is a phrase that names a member in a message, such as " for sample = 3". It is empty without a batch.
 func (b *Batch) Member(member int) string {

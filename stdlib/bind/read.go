@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/interpolate"
 )
 
@@ -33,14 +34,12 @@ func (d *Data) Sample(name string, member int, at [][]float64, along ...string) 
 			}
 			point[axis] = place
 		}
-		if out[i] = blend(values, stencils, t.strides); isGap(out[i]) {
+		if out[i] = blend(values, stencils, t.strides); is.NotFinite(out[i]) {
 			return nil, d.gap(t, member, point)
 		}
 	}
 	return out, nil
 }
-
-func isGap(value float64) bool { return value-value != 0 }
 
 func (d *Data) gap(t *table, member int, point []float64) error {
 	place := ""
@@ -65,7 +64,7 @@ func blend(values []float64, stencils []interpolate.Stencil, strides []int) floa
 // An empty axis counts as one point. Where the grid meets the data's own, the values are exactly the data's.
 func (d *Data) OnGrid(name string, member int, axes [][]float64, along ...string) ([]float64, error) {
 	out, t, err := d.onGrid(name, member, axes, along, false)
-	if at := slices.IndexFunc(out, isGap); at >= 0 {
+	if at := slices.IndexFunc(out, is.NotFinite); at >= 0 {
 		point := make([]float64, len(axes))
 		for i, places := range slices.Backward(axes) {
 			if len(places) > 0 {

@@ -9,6 +9,7 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/calibrate/search"
+	"github.com/thalweg/thalweg/stdlib/internal/tasks"
 	"github.com/thalweg/thalweg/stdlib/predict"
 )
 
@@ -59,7 +60,7 @@ func (c *copies) evaluate(ctx context.Context, group int, candidates [][]float64
 	}
 	inputs := c.only(group, c.inputs)
 	outcomes, complaints := make([]search.Outcome, len(candidates)), make([]error, len(candidates))
-	err := share(threads, len(candidates), func(thread, i int) error {
+	err := tasks.Share(threads, len(candidates), func(thread, i int) error {
 		outputs, err := predict.RunWith(ctx, c.models[thread], scalars(c.model.Bounds, candidates[i]), inputs)
 		if err == nil {
 			outcomes[i] = c.score(group, outputs, residuals)

@@ -9,12 +9,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/calibrate/search"
+	"github.com/thalweg/thalweg/stdlib/internal/tasks"
 	"github.com/thalweg/thalweg/stdlib/predict"
 )
 
@@ -75,7 +74,7 @@ func (d *driver) run(ctx context.Context) error {
 		for len(d.evaluators) < workers {
 			d.evaluators = append(d.evaluators, d.newEvaluator())
 		}
-		err := share(workers, len(open), func(worker, i int) (err error) {
+		err := tasks.Share(workers, len(open), func(worker, i int) (err error) {
 			for due := i < workers; err == nil && (due || time.Now().Before(deadline)); due = false {
 				if s := d.searches[open[i]]; s != nil && s.Stopped != "" {
 					break
@@ -177,35 +176,4 @@ func (d *driver) resume() error {
 	}
 	d.host.Log("going on from a checkpoint")
 	return nil
-}
-
-// share runs numbered tasks on some threads until one fails. Unlike a compute.Pool it
-// sleeps while it waits, since a task may take minutes. A panic is handed to the caller.
-func share(threads, count int, task func(thread, index int) error) error {
-	var next atomic.Int64
-	var fault atomic.Pointer[any]
-	errs := make([]error, min(threads, count))
-	work := func(thread int) {
-		for index := int(next.Add(1)) - 1; index < count; index = int(next.Add(1)) - 1 {
-			if errs[thread] = task(thread, index); errs[thread] != nil {
-				next.Store(int64(count))
-			}
-		}
-	}
-	var others sync.WaitGroup
-	for thread := 1; thread < len(errs); thread++ {
-		others.Go(func() {
-			defer func() {
-				if value := recover(); value != nil {
-					fault.Store(&value)
-				}
-			}()
-			work(thread)
-		})
-	}
-	work(0)
-	if others.Wait(); fault.Load() != nil {
-		panic(*fault.Load())
-	}
-	return cmp.Or(errs...)
 }

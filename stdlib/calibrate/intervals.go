@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/stat/distuv"
 
 	"github.com/thalweg/thalweg/stdlib/calibrate/search"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // leastCurvature is the eigenvalue, of JᵀJ scaled to a unit diagonal, below which finite differences cannot tell a direction from flat.
@@ -49,7 +50,7 @@ func (d *driver) addIntervals(ctx context.Context, values map[string]any) error 
 	values["standard_errors"] = d.byParameter(func(group, j int) any {
 		bound, deviation := d.model.Bounds[j], deviations[group][j]
 		switch {
-		case notFinite(deviation):
+		case is.NotFinite(deviation):
 			return nil
 		case logarithmic(bound):
 			return deviation * moved(group, j, 0) * math.Log(bound.High/bound.Low)

@@ -12,6 +12,7 @@ import (
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/calibrate/search"
 	"github.com/thalweg/thalweg/stdlib/compute"
+	"github.com/thalweg/thalweg/stdlib/internal/tasks"
 	"github.com/thalweg/thalweg/stdlib/sequence"
 )
 
@@ -133,7 +134,7 @@ func (l *lanes) evaluate(ctx context.Context, group int, candidates [][]float64,
 	for i := range tallies {
 		tallies[i] = l.newTally(group, residuals)
 	}
-	err := share(threads, len(l.blocks), func(_, index int) error {
+	err := tasks.Share(threads, len(l.blocks), func(_, index int) error {
 		b := l.blocks[index]
 		atOnce := l.width / b.count
 		for first := b.part * atOnce; first < len(candidates); first += b.parts * atOnce {

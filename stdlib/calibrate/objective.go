@@ -6,6 +6,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/metric"
 )
 
@@ -200,7 +201,7 @@ func (j *objective) ofSeries(predicted []float64, o *observations) float64 {
 	}
 	var p, observed []float64
 	o.each(func(at int, value, _ float64) { p, observed = append(p, predicted[at]), append(observed, value) })
-	if slices.ContainsFunc(p, notFinite) {
+	if slices.ContainsFunc(p, is.NotFinite) {
 		return math.NaN()
 	}
 	return math.Abs(j.score(p, observed))
@@ -220,5 +221,3 @@ func (j *objective) appendResiduals(to, predicted []float64, o *observations, sh
 	})
 	return to
 }
-
-func notFinite(value float64) bool { return math.IsNaN(value) || math.IsInf(value, 0) }

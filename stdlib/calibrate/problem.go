@@ -7,6 +7,7 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/calibrate/search"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/internal/seeded"
 	"github.com/thalweg/thalweg/stdlib/period"
 	"github.com/thalweg/thalweg/stdlib/pointwise"
@@ -87,9 +88,9 @@ func (s *setup) newProblem(setting string, span *dsl.Settings, all *plugins.Data
 	if s.per != "" {
 		p.groups = p.shape[0]
 	}
-	p.size, p.length = sizeOf(p.shape[:p.across])/p.groups, sizeOf(p.shape[p.across:])
+	p.size, p.length = plugins.SizeOf(p.shape[:p.across])/p.groups, plugins.SizeOf(p.shape[p.across:])
 	for _, v := range p.recorded.Variables[:len(s.targets)] {
-		if at := slices.IndexFunc(v.Values, func(x float64) bool { return math.IsInf(x, 0) }); at >= 0 {
+		if at := slices.IndexFunc(v.Values, is.Infinite); at >= 0 {
 			return nil, dsl.Errorf("targets", "%s is infinite at %s", v.Name, data.Place(v.Dims, v.Shape, at))
 		}
 		p.observed = append(p.observed, plugins.NewVariable(v.Name, p.dims, p.shape, slices.Clone(p.spread(v))))
@@ -111,13 +112,11 @@ func (s *setup) newProblem(setting string, span *dsl.Settings, all *plugins.Data
 	return p, p.weigh(data)
 }
 
-func sizeOf(shape []int) int { return (&plugins.Variable{Shape: shape}).Size() }
-
 // spread gives a variable's value at every point.
 func (p *problem) spread(v *plugins.Variable) []float64 { return v.Broadcast(p.dims, p.shape).Values }
 
 func (p *problem) hide(hidden func(at int) bool) {
-	for at := range sizeOf(p.shape) {
+	for at := range plugins.SizeOf(p.shape) {
 		if hidden(at) {
 			for _, v := range p.observed {
 				v.Values[at] = math.NaN()
@@ -136,7 +135,7 @@ func (p *problem) weigh(data *plugins.Dataset) error {
 	}
 	p.weights = plugins.NewVariable("%weights", p.dims, p.shape, slices.Clone(p.spread(weights)))
 	for at, weight := range p.weights.Values {
-		if notFinite(weight) || weight < 0 {
+		if is.NotFinite(weight) || weight < 0 {
 			if slices.ContainsFunc(p.observed, func(v *plugins.Variable) bool { return !math.IsNaN(v.Values[at]) }) {
 				return dsl.Errorf("weights", "the weight is %v at %s", weight, data.Place(p.dims, p.shape, at))
 			}
@@ -196,7 +195,7 @@ func (p *problem) summarise() {
 func (j *objective) share(series []*observations, shares []float64) {
 	total := 0.0
 	for i, o := range series {
-		if o.count > 0 && !notFinite(j.ofSeries(o.values, o)) {
+		if o.count > 0 && is.Finite(j.ofSeries(o.values, o)) {
 			if shares[i] = 1; j.pooled {
 				shares[i] = o.weight
 			}

@@ -9,6 +9,8 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/nested"
+	"github.com/thalweg/thalweg/stdlib/internal/undeclared"
 	"github.com/thalweg/thalweg/stdlib/predict"
 )
 
@@ -19,48 +21,26 @@ const (
 )
 
 // Table is model "calibrated", which loads a model together with its parameters for each entry of a dimension.
-type Table struct{}
+type Table struct{ undeclared.Model }
 
 // Schema implements plugins.Type.
 func (Table) Schema() *dsl.Schema {
-	return &dsl.Schema{Kind: "model", Type: tableType, Doc: "What a model becomes when it is calibrated `per` a dimension. It is never declared."}
-}
-
-var errDeclared = &dsl.Error{Message: "a calibrated model is not declared: use calibrate.NAME wherever a model is wanted"}
-
-// Describe implements plugins.Type.
-func (Table) Describe(plugins.DescribeRequest) (*plugins.Description, error) { return nil, errDeclared }
-
-// New implements plugins.ModelType.
-func (Table) New(context.Context, *dsl.Settings, plugins.Host) (plugins.Model, error) {
-	return nil, errDeclared
+	return undeclared.Schema(tableType, "What a model becomes when it is calibrated `per` a dimension.")
 }
 
 // Load implements plugins.ModelType.
 func (Table) Load(ctx context.Context, saved *plugins.SavedModel, host plugins.Host) (plugins.Model, error) {
-	inner, each := &plugins.SavedModel{State: plugins.NewDataset()}, plugins.NewDataset()
+	inner := &plugins.SavedModel{State: plugins.NewDataset(slices.DeleteFunc(slices.Clone(saved.State.Variables), func(v *plugins.Variable) bool {
+		return strings.HasPrefix(v.Name, eachPrefix)
+	})...)}
 	if err := json.Unmarshal(saved.Config, inner); err != nil {
 		return nil, err
 	}
-	for _, v := range saved.State.Variables {
-		if strings.HasPrefix(v.Name, eachPrefix) {
-			each.Set(renamed(v, func(name string) string { return name[len(eachPrefix):] }))
-		} else {
-			inner.State.Set(v)
-		}
-	}
-	model, err := host.(plugins.Restorer).Restore(ctx, inner)
+	model, err := nested.Restore(ctx, host, inner)
 	if err != nil {
 		return nil, err
 	}
-	return newTable(model.(plugins.Parametric), each), nil
-}
-
-// renamed changes the names of a variable and of its one dimension.
-func renamed(v *plugins.Variable, change func(string) string) *plugins.Variable {
-	other := *v
-	other.Name, other.Dims = change(v.Name), []string{change(v.Dims[0])}
-	return &other
+	return newTable(model.(plugins.Parametric), nested.Unpack(saved.State, eachPrefix)), nil
 }
 
 // table runs a model once for each entry of a dimension, with that entry's parameters.
@@ -128,9 +108,7 @@ func (t *table) Save(ctx context.Context) (*plugins.SavedModel, error) {
 		return nil, err
 	}
 	each := plugins.NewDataset()
-	for _, v := range t.each.Variables {
-		each.Set(renamed(v, func(name string) string { return eachPrefix + name }))
-	}
+	nested.Pack(each, t.each, eachPrefix)
 	config, err := json.Marshal(inner)
 	return &plugins.SavedModel{Type: tableType, Config: config, State: inner.Joined(each).State}, err
 }

@@ -49,13 +49,6 @@ func exprsOf(settings *dsl.Settings) (table map[string]sym.Expr) {
 	return table
 }
 
-func boundNames(signature *plugins.Signature) (names []string) {
-	for _, bound := range signature.Bounds {
-		names = append(names, bound.Name)
-	}
-	return names
-}
-
 func (t Type) lower(settings *dsl.Settings, signatureOf func(i int, ref dsl.Ref) *plugins.Signature) (*wiring, error) {
 	l, blocks := &lowering{wiring: &wiring{Units: map[string]string{}}, form: t.form}, settings.Blocks("part")
 	if len(blocks) == 0 {
@@ -127,7 +120,7 @@ func (l *lowering) setParameters(p *part, block *dsl.Settings) {
 		setter := l.part(e.Name())
 		names := plugins.PortNames(setter.declared.Outputs)
 		if len(names) == 0 {
-			names = boundNames(p.declared)
+			names = plugins.BoundNames(p.declared.Bounds)
 		}
 		if setter.Emits != nil {
 			l.refuse(setter, "sets the parameters of two parts. Use one network for each")
@@ -145,7 +138,7 @@ func (l *lowering) setParameters(p *part, block *dsl.Settings) {
 		l.refuse(p, "is not a system of stores and fluxes with unknown parameters, so another part cannot set them")
 		return
 	}
-	l.allow(p, "parameter", sortedKeys(p.Set), boundNames(p.declared))
+	l.allow(p, "parameter", sortedKeys(p.Set), plugins.BoundNames(p.declared.Bounds))
 	l.allow(p, "parameter set by another part called", p.Dynamic, sortedKeys(p.Set))
 }
 

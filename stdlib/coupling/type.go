@@ -4,11 +4,10 @@ package coupling
 import (
 	"context"
 	"encoding/json"
-	"errors"
-	"strings"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/nested"
 	"github.com/thalweg/thalweg/stdlib/nn"
 )
 
@@ -95,13 +94,11 @@ type record struct {
 func (c *Coupling) Save(ctx context.Context) (*plugins.SavedModel, error) {
 	saved, state := record{Wiring: c.wiring}, plugins.NewDataset()
 	for _, p := range c.Parts {
-		model, err := p.model.Save(ctx)
+		model, err := nested.Save(ctx, p.model, state, p.qualify(""))
 		if err != nil {
 			return nil, p.blame(err)
 		}
-		if saved.Models = append(saved.Models, model); model.State != nil {
-			state.Variables = append(state.Variables, renamed(model.State, p.qualify).Variables...)
-		}
+		saved.Models = append(saved.Models, model)
 	}
 	config, err := json.Marshal(saved)
 	return &plugins.SavedModel{Type: general, Config: config, State: state}, err
@@ -113,37 +110,12 @@ func (Type) Load(ctx context.Context, saved *plugins.SavedModel, host plugins.Ho
 	if err := json.Unmarshal(saved.Config, &r); err != nil {
 		return nil, err
 	}
-	restorer, ok := host.(plugins.Restorer)
-	if !ok {
-		return nil, errors.New("a coupling cannot be loaded here")
-	}
 	models := make([]plugins.Model, len(r.Models))
 	for i, p := range r.Wiring.Parts {
-		own := plugins.NewDataset()
-		if saved.State != nil {
-			own = p.own(saved.State)
-		}
-		if own.Variables != nil {
-			r.Models[i].State = renamed(own, func(name string) string { return strings.TrimPrefix(name, p.qualify("")) })
-		}
 		var err error
-		if models[p.Position], err = restorer.Restore(ctx, r.Models[i]); err != nil {
+		if models[p.Position], err = nested.Load(ctx, host, r.Models[i], saved.State, p.qualify("")); err != nil {
 			return nil, p.blame(err)
 		}
 	}
 	return assemble(r.Wiring, models, host)
-}
-
-// renamed renames every variable and dimension.
-func renamed(dataset *plugins.Dataset, rename func(string) string) *plugins.Dataset {
-	result := plugins.NewDataset()
-	for _, v := range dataset.Variables {
-		moved := *v
-		moved.Name, moved.Dims = rename(v.Name), nil
-		for _, dim := range v.Dims {
-			moved.Dims = append(moved.Dims, rename(dim))
-		}
-		result.Variables = append(result.Variables, &moved)
-	}
-	return result
 }

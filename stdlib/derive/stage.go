@@ -67,7 +67,7 @@ func (Stage) Schema() *dsl.Schema {
 // Describe implements plugins.Type.
 func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
 	d := &derivation{settings: request.Settings, planning: true,
-		load: func(refs ...dsl.Ref) (*plugins.Dataset, error) { return request.Dataset(refs...), nil }}
+		load: request.Headers}
 	if err := d.run(context.Background()); err != nil {
 		return nil, err
 	}

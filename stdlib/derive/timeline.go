@@ -201,7 +201,7 @@ func seriesOf(v *plugins.Variable, dim string) []series {
 		return nil
 	}
 	axis := slices.Index(v.Dims, dim)
-	stride := (&plugins.Variable{Shape: v.Shape[axis+1:]}).Size()
+	stride := plugins.SizeOf(v.Shape[axis+1:])
 	lines := make([]series, len(v.Values)/v.Shape[axis])
 	for i := range lines {
 		lines[i] = series{i/stride*stride*v.Shape[axis] + i%stride, stride}

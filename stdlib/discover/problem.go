@@ -7,6 +7,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/internal/layout"
 	"github.com/thalweg/thalweg/stdlib/period"
 	"github.com/thalweg/thalweg/stdlib/predict"
@@ -129,7 +130,7 @@ func (p *problem) records() ([]*record, error) {
 	records := make([]*record, p.lanes.Size())
 	for _, name := range p.variables() {
 		v := p.data.Variable(name)
-		if at := slices.IndexFunc(v.Values, func(x float64) bool { return math.IsInf(x, 0) }); at >= 0 {
+		if at := slices.IndexFunc(v.Values, is.Infinite); at >= 0 {
 			return nil, dsl.Errorf("data", "%s is infinite at %s", name, p.data.Place(v.Dims, v.Shape, at))
 		}
 		values := v.Broadcast(slices.Concat(p.lanes.Dims, p.dims()), shape).Values

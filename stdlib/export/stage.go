@@ -144,7 +144,7 @@ func miniature(header *plugins.Dataset) *plugins.Dataset {
 
 func checkTable(header *plugins.Dataset) error {
 	dims, shape := plugins.Dims(header.Variables...)
-	if rows := (&plugins.Variable{Shape: shape}).Size(); rows > plugins.MaxElements/len(header.Variables) {
+	if rows := plugins.SizeOf(shape); rows > plugins.MaxElements/len(header.Variables) {
 		return fmt.Errorf("a table over %v with the lengths %v would have more than %d cells. Export fewer variables, or to .nc", dims, shape, plugins.MaxElements)
 	}
 	if !slices.ContainsFunc(header.Variables, func(v *plugins.Variable) bool { return len(v.Dims) == len(dims) }) {

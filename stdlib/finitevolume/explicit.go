@@ -10,6 +10,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // explicitStepper is forward Euler, or Shu and Osher's third-order scheme, which keeps whatever bounds Euler keeps.
@@ -92,7 +93,7 @@ func (e *explicitStepper) estimate() (worst float64, err error) {
 		}
 		worst = max(worst, share)
 	}
-	if worst-worst != 0 {
+	if is.NotFinite(worst) {
 		return 1, e.checkFinite(e.result, "%s is not a number")
 	}
 	return worst, nil

@@ -10,6 +10,7 @@ import (
 	"gonum.org/v1/gonum/lapack/lapack64"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // close fills in the ghosts of a state, so that it meets the boundary conditions.
@@ -112,7 +113,7 @@ func (l *localSystem) factor(values []float64, jets []combination) bool {
 			}
 		}
 	}
-	if size := largest(l.matrix) + largest(values[:l.n]); size-size != 0 {
+	if size := largest(l.matrix) + largest(values[:l.n]); is.NotFinite(size) {
 		return false
 	}
 	if l.n == 1 {

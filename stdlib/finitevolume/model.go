@@ -13,6 +13,7 @@ import (
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/bind"
 	"github.com/thalweg/thalweg/stdlib/compute"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/inverse"
 	"github.com/thalweg/thalweg/stdlib/solution"
 )
@@ -209,7 +210,7 @@ func (s *simulation) Backward(ctx context.Context, seed func(member, time int, o
 	for _, gradient := range gradients {
 		floats.Add(total, gradient)
 	}
-	if i := slices.IndexFunc(total, func(x float64) bool { return x-x != 0 }); i >= 0 {
+	if i := slices.IndexFunc(total, is.NotFinite); i >= 0 {
 		return nil, fmt.Errorf("the gradient by %s is not a number: some term has no derivative at this solution, as sqrt has none at zero", s.variables[i])
 	}
 	return total, nil

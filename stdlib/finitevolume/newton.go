@@ -12,6 +12,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/stdlib/compute/sparse"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // newton is the memory of Newton's method. Vectors have the fields of a cell side by side, as the matrix does.
@@ -312,7 +313,7 @@ func (r *run) guess(state []float64, needs func(field int) bool) {
 			}
 			for k := range g.sites {
 				values := g.evaluate(&g.sites[k], state, make([]float64, len(g.owners)))
-				if value := -values[i] / values[len(g.owners)+i*len(g.formula.jets)+slices.Index(g.formula.jets, sym.Var(field))]; value-value == 0 {
+				if value := -values[i] / values[len(g.owners)+i*len(g.formula.jets)+slices.Index(g.formula.jets, sym.Var(field))]; is.Finite(value) {
 					sum, count = sum+value, count+1
 				}
 			}

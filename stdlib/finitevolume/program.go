@@ -213,21 +213,6 @@ func (p *program) withRates(e sym.Expr) sym.Expr {
 	})
 }
 
-// spaceless names the derived quantities that depend on space only through integrals.
-func spaceless(p *dsl.Problem, varies func(name, coordinate string) bool) (names []string) {
-	for _, name := range p.Derived.Names() {
-		used := sym.Names(p.Inline(sym.Var(name)))
-		isIntegral := func(used string) bool { return p.Forms[used].Kind == "integral" }
-		if slices.ContainsFunc(used, isIntegral) && !slices.ContainsFunc(used, func(used string) bool {
-			inSpace := slices.ContainsFunc(p.Domain.Space, func(axis dsl.Axis) bool { return axis.Name == used || varies(used, axis.Name) })
-			return inSpace || slices.Contains(p.Fields, used) || p.Forms[used].Kind != "" && !isIntegral(used)
-		}) {
-			names = append(names, name)
-		}
-	}
-	return names
-}
-
 // layOut finds the live cells, the border, and where its cells' taps are.
 func (p *program) layOut(ctx context.Context, pool *compute.Pool) error {
 	if err := p.mask(ctx, pool); err != nil {

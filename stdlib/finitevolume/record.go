@@ -8,6 +8,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/solution"
 )
 
@@ -48,7 +49,7 @@ func (r *run) record(into *solution.Solution, state []float64, time int) error {
 }
 
 func (r *run) checkOutput(name string, values []float64) error {
-	if cell := slices.IndexFunc(values, func(x float64) bool { return x-x != 0 }); cell >= 0 {
+	if cell := slices.IndexFunc(values, is.NotFinite); cell >= 0 {
 		return failure{name + " is not a number", r.centre(cell)[:len(r.Space)]}
 	}
 	return nil

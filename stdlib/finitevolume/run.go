@@ -15,6 +15,7 @@ import (
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
 	"github.com/thalweg/thalweg/stdlib/fit"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // failure is a solve that went wrong at a place. A shorter step may avoid it.
@@ -258,7 +259,7 @@ func (r *run) rootsOf(args []sym.Expr) (points [][]float64) {
 // checkFinite finds the first value of some field arrays that is not finite. The format takes the field's name.
 func (r *run) checkFinite(arrays []float64, format string) error {
 	for f, field := range r.fields {
-		if cell := slices.IndexFunc(r.cellsOf(arrays, f), func(x float64) bool { return x-x != 0 }); cell >= 0 {
+		if cell := slices.IndexFunc(r.cellsOf(arrays, f), is.NotFinite); cell >= 0 {
 			return failure{fmt.Sprintf(format, field), r.centre(cell)[:len(r.Space)]}
 		}
 	}

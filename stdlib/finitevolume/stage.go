@@ -73,7 +73,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	}
 	sources, _, _ := bind.Sources(request, p) // solution.Describe reports its mistakes
 	info := infoOf(p, sources)
-	plan, err := solution.Describe(request, p, solution.Options{Spaceless: spaceless(p, info.varies)})
+	plan, err := solution.Describe(request, p, solution.Options{Spaceless: solution.Spaceless(p, info.varies)})
 	if plan == nil {
 		return nil, err
 	}

@@ -14,7 +14,7 @@ import (
 
 // Describe implements plugins.Type.
 func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
-	s, err := newStudy(request.Settings, func(refs ...dsl.Ref) (*plugins.Dataset, error) { return request.Dataset(refs...), nil })
+	s, err := newStudy(request.Settings, request.Headers)
 	if err != nil {
 		return nil, err
 	}

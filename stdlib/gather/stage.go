@@ -12,6 +12,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // Stage is data "gather".
@@ -31,7 +32,7 @@ func (Stage) Schema() *dsl.Schema {
 
 // Describe implements plugins.Type.
 func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
-	g, err := newGathering(request.Settings, func(refs ...dsl.Ref) (*plugins.Dataset, error) { return request.Dataset(refs...), nil })
+	g, err := newGathering(request.Settings, request.Headers)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +92,7 @@ func (g *gathering) coordinate() *plugins.Variable {
 	v, numbers := g.along(g.settings.Text("dimension")), map[string]float64{}
 	for _, key := range g.keys {
 		number, err := strconv.ParseFloat(key, 64)
-		if numbers[key] = number; err != nil || number-number != 0 || strconv.FormatFloat(number, 'f', -1, 64) != key || g.settings.Bool("text") {
+		if numbers[key] = number; err != nil || is.NotFinite(number) || strconv.FormatFloat(number, 'f', -1, 64) != key || g.settings.Bool("text") {
 			v.IsText, v.Text = true, g.keys
 			return v
 		}

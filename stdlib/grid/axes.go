@@ -65,7 +65,7 @@ func (a Axes) Coordinates() (*plugins.Dataset, error) {
 		}
 		dataset.Set(coordinate)
 	}
-	if _, shape := plugins.Dims(dataset.Variables...); (&plugins.Variable{Shape: shape}).Size() > plugins.MaxElements {
+	if _, shape := plugins.Dims(dataset.Variables...); plugins.SizeOf(shape) > plugins.MaxElements {
 		errs = append(errs, dsl.Errorf("grid", "a grid of the shape %v is above the limit of %d points", shape, plugins.MaxElements))
 	}
 	return dataset, errors.Join(errs...)

@@ -28,8 +28,7 @@ func (Stage) Schema() *dsl.Schema {
 
 // Describe implements plugins.Type.
 func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
-	headers := func(refs ...dsl.Ref) (*plugins.Dataset, error) { return request.Dataset(refs...), nil }
-	dataset, err := build(request.Settings, headers, func(name string, e sym.Expr, coordinates *plugins.Dataset) (*plugins.Variable, error) {
+	dataset, err := build(request.Settings, request.Headers, func(name string, e sym.Expr, coordinates *plugins.Dataset) (*plugins.Variable, error) {
 		v, err := pointwise.Describe("variables", name, e, coordinates)
 		v.Dims, v.Shape = plugins.Dims(coordinates.Variables...)
 		return v, err

@@ -28,7 +28,7 @@ func newProbes(m *model, inputs *plugins.Dataset) (*probes, error) {
 	p, domain := &probes{inputs: inputs, points: map[[2]int][]int{}}, m.Problem.Domain
 	p.dims, p.shape = plugins.Dims(inputs.Variables...)
 	column := func(v *plugins.Variable) []float64 { return v.Broadcast(p.dims, p.shape).Values }
-	keys := make([][2]int, (&plugins.Variable{Shape: p.shape}).Size())
+	keys := make([][2]int, plugins.SizeOf(p.shape))
 	for _, c := range m.signature.Batch {
 		positions, err := solution.Members(c, inputs)
 		if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/internal/dense"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // The matrices of a decomposition. With z the observables in the basis and u the controls,
@@ -168,7 +169,7 @@ func (b *base) startOf(f *frame, steps int) (*frame, error) {
 		if !slices.Contains(v.Dims, f.time.Dims[0]) && steps > 1 {
 			return nil, dsl.Errorf("data", "the model starts from %d times, and %s does not lie along time", steps, v.Name)
 		}
-		if at := slices.IndexFunc(v.Values, func(x float64) bool { return x-x != 0 }); at >= 0 {
+		if at := slices.IndexFunc(v.Values, is.NotFinite); at >= 0 {
 			return nil, dsl.Errorf("data", "the run starts from %s at %s, where it has a gap. Begin the period at a time that has it", v.Name, start.data.Place(v.Dims, v.Shape, at))
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/internal/dense"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/internal/layout"
 	"github.com/thalweg/thalweg/stdlib/internal/monomial"
 	"github.com/thalweg/thalweg/stdlib/nn"
@@ -184,8 +185,8 @@ type pairs struct{ before, after, controls *mat.Dense }
 
 func (b *base) pairsOf(f *frame, request plugins.FitRequest) (*pairs, error) {
 	observables, controls, delays := b.observables(f), b.controls(f), max(1, b.Settings.Int("delays"))
-	if sum := floats.Sum(observables.RawMatrix().Data); sum-sum != 0 {
-		at := max(0, slices.IndexFunc(observables.RawMatrix().Data, func(x float64) bool { return x-x != 0 })) / observables.RawMatrix().Cols
+	if sum := floats.Sum(observables.RawMatrix().Data); is.NotFinite(sum) {
+		at := max(0, slices.IndexFunc(observables.RawMatrix().Data, is.NotFinite)) / observables.RawMatrix().Cols
 		return nil, dsl.Errorf("data", "a state or a term has no finite value at %s", f.data.Place(f.dims, f.shape, at*f.points))
 	}
 	// A step counts if its end is among the targets, and so not held out.

@@ -15,6 +15,7 @@ import (
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/internal/dense"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/internal/seeded"
 	"github.com/thalweg/thalweg/stdlib/nn"
 )
@@ -110,7 +111,7 @@ func (c *config) condition(pool *compute.Pool, s *setting, measured []measuremen
 	for i := range scales {
 		if variance := p.whitener.At(i, i)*(1+jitter) + noises[i]; variance > 0 {
 			scales[i] = 1 / math.Sqrt(variance)
-		} else if variance != 0 || values[i]-values[i] != 0 {
+		} else if variance != 0 || is.NotFinite(values[i]) {
 			return nil, errNotFinite
 		}
 	}

@@ -76,10 +76,7 @@ func (*model) SetParameters(context.Context, *plugins.Dataset) error {
 
 // rowsOf evaluates a form at some points. It also gives the form's value where the fields have their prior means.
 func (c *config) rowsOf(f form, points [][]float64, unknowns []float64) (rows []row, priors []float64) {
-	names, roots := c.Domain.Coordinates(), []sym.Expr{f.Rest}
-	for _, bound := range c.Bounds {
-		names = append(names, bound.Name)
-	}
+	names, roots := append(c.Domain.Coordinates(), plugins.BoundNames(c.Bounds)...), []sym.Expr{f.Rest}
 	for _, t := range f.Terms {
 		if roots = append(roots, t.Coefficient); slices.Max(t.Orders) == 0 {
 			roots[0] = sym.Add(roots[0], sym.Scale(c.Means[t.Field], t.Coefficient))

@@ -13,6 +13,7 @@ import (
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // Describe checks an expression in the given setting against a dataset or its header, and gives the header of its value.
@@ -85,7 +86,7 @@ func Evaluate(name string, e sym.Expr, dataset *plugins.Dataset) (*plugins.Varia
 	for at, number := range value.Values {
 		if slices.ContainsFunc(columns, func(column []float64) bool { return math.IsNaN(column[at]) }) {
 			value.Values[at] = math.NaN()
-		} else if math.IsNaN(number) || math.IsInf(number, 0) {
+		} else if is.NotFinite(number) {
 			return nil, fmt.Errorf("%s = %s is %v at %s", name, e, number, dataset.Place(value.Dims, value.Shape, at))
 		}
 	}

@@ -176,7 +176,7 @@ func (f *field) readAxis(index int, coordinate *plugins.Variable) (axis, error) 
 
 // Describe implements plugins.Type.
 func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
-	f, err := newField(request.Settings, func(refs ...dsl.Ref) (*plugins.Dataset, error) { return request.Dataset(refs...), nil })
+	f, err := newField(request.Settings, request.Headers)
 	if f == nil {
 		return nil, err
 	}

@@ -4,13 +4,12 @@ import (
 	"context"
 	"math"
 	"math/cmplx"
-	"sync"
-	"sync/atomic"
 
 	"gonum.org/v1/gonum/dsp/fourier"
 
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/internal/seeded"
+	"github.com/thalweg/thalweg/stdlib/internal/tasks"
 )
 
 // basis turns `in` coefficients along one axis into `out` values: they are spread around a circle, whose Fourier series is summed.
@@ -63,7 +62,7 @@ func (s *spectrum) draw(ctx context.Context, values []float64, seed int, mean fl
 		teams = 1 // one large field keeps all threads busy, in less memory
 	}
 	syntheses := make([]*synthesis, teams)
-	share(ctx, pairs, teams, func(team, pair int) {
+	return tasks.Share(teams, pairs, func(team, pair int) error {
 		if syntheses[team] == nil {
 			syntheses[team] = newSynthesis(s.bases, threads/teams)
 		}
@@ -77,8 +76,8 @@ func (s *spectrum) draw(ctx context.Context, values []float64, seed int, mean fl
 		if team == 0 && pair*100/pairs != (pair+teams)*100/pairs {
 			host.Progress(plugins.Progress{Done: 2 * pair, Total: count})
 		}
+		return ctx.Err()
 	})
-	return ctx.Err()
 }
 
 // noise draws the coefficients of one line along the last axis.
@@ -94,22 +93,6 @@ func (s *spectrum) noise(seed, pair, line int, into []complex128) {
 		amplitude := s.amplitudes[start+last.amplitude(mode)]
 		into[mode] = complex(amplitude*random.NormFloat64(), amplitude*random.NormFloat64())
 	}
-}
-
-// share calls work for each of count items, on some threads, until the context ends.
-func share(ctx context.Context, count, threads int, work func(thread, item int)) {
-	var next atomic.Int64
-	loop := func(thread int) {
-		for item := int(next.Add(1) - 1); item < count && ctx.Err() == nil; item = int(next.Add(1) - 1) {
-			work(thread, item)
-		}
-	}
-	var group sync.WaitGroup
-	for thread := 1; thread < min(threads, count); thread++ {
-		group.Go(func() { loop(thread) })
-	}
-	loop(0)
-	group.Wait()
 }
 
 // synthesis applies a basis along each axis, from the last to the first. Each pass keeps only the values
@@ -158,7 +141,7 @@ func (s *synthesis) run(ctx context.Context, source func(line int, into []comple
 		b := s.bases[axis]
 		before, after := s.around(axis)
 		batches, room := (after+batch-1)/batch, max(b.in, b.out)
-		share(ctx, before*batches, len(s.workers[axis]), func(thread, item int) {
+		tasks.Share(len(s.workers[axis]), before*batches, func(thread, item int) error {
 			if s.workers[axis][thread] == nil {
 				s.workers[axis][thread] = &worker{make([]complex128, min(batch, after)*room), make([]complex128, b.circle), fourierSum(b.circle)}
 			}
@@ -184,6 +167,7 @@ func (s *synthesis) run(ctx context.Context, source func(line int, into []comple
 					into[j] = w.lines[j*room+i]
 				}
 			}
+			return ctx.Err()
 		})
 	}
 	return s.passes[0]

@@ -15,6 +15,7 @@ import (
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/internal/dense"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // state is what a rule has learnt.
@@ -152,7 +153,7 @@ func (m *Model) fit(ctx context.Context, request plugins.FitRequest, together []
 		floats.Scale(float64(len(points))/floats.Sum(e.weights), e.weights)
 		e.x, e.y = table(inputs, points), table(targets, points)
 		g := group{Outputs: outputs, X: scalerOf(e.x, e.weights), Y: scalerOf(e.y, e.weights)}
-		if total := floats.Sum(g.X.Scales) + floats.Sum(g.Y.Scales); math.IsInf(total, 0) || math.IsNaN(total) {
+		if total := floats.Sum(g.X.Scales) + floats.Sum(g.Y.Scales); is.NotFinite(total) {
 			return fmt.Errorf("%s or its inputs hold numbers too large to square", ports[0].Name)
 		}
 		g.Y.Scales = slices.Repeat([]float64{floats.Max(g.Y.Scales)}, len(outputs))

@@ -116,7 +116,7 @@ func (m *lohmann) addMap(name string, ref dsl.Ref, load func(...dsl.Ref) (*plugi
 
 // Describe implements plugins.Type.
 func (Lohmann) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
-	m, err := declareLohmann(request.Settings, func(refs ...dsl.Ref) (*plugins.Dataset, error) { return request.Dataset(refs...), nil })
+	m, err := declareLohmann(request.Settings, request.Headers)
 	return &plugins.Description{Model: m.Signature()}, err
 }
 

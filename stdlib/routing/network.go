@@ -75,7 +75,7 @@ func (m *model) newRiver(ctx context.Context, inputs *plugins.Dataset) (*river, 
 	if err != nil {
 		return nil, err
 	}
-	stride := (&plugins.Variable{Shape: layout.Shape[axis+1:]}).Size()
+	stride := plugins.SizeOf(layout.Shape[axis+1:])
 	for lane := range layout.Lanes() {
 		reach, next := lane/stride%len(below), outlet
 		if below[reach] != outlet {

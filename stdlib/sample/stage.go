@@ -113,7 +113,7 @@ func newPositions(data *plugins.Dataset, over []string, dimension string) (*posi
 		}
 		taken = append(taken, dim)
 	}
-	if p.count = (&plugins.Variable{Shape: p.shape}).Size(); len(p.dims) == 0 || p.count > plugins.MaxElements {
+	if p.count = plugins.SizeOf(p.shape); len(p.dims) == 0 || p.count > plugins.MaxElements {
 		return nil, dsl.Errorf("over", "over must name some dimensions, with at most %d positions in all; the data has %v", plugins.MaxElements, dims)
 	}
 	switch {

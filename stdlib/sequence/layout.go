@@ -85,7 +85,7 @@ func (l *Layout) addClock() error {
 }
 
 // Lanes is the number of sequences.
-func (l *Layout) Lanes() int { return (&plugins.Variable{Shape: l.Shape}).Size() }
+func (l *Layout) Lanes() int { return plugins.SizeOf(l.Shape) }
 
 // Add makes a variable over the layout's dimensions available as an input.
 func (l *Layout) Add(name string, v *plugins.Variable) { l.sources[name] = v }
@@ -160,7 +160,7 @@ func (l *Layout) Locate(v *plugins.Variable, lane int) (start, stride int) {
 		if j := slices.Index(l.Dims, dim); j < 0 {
 			stride = size
 		} else {
-			start += lane / (&plugins.Variable{Shape: l.Shape[j+1:]}).Size() % l.Shape[j] * size
+			start += lane / plugins.SizeOf(l.Shape[j+1:]) % l.Shape[j] * size
 		}
 		size *= v.Shape[i]
 	}

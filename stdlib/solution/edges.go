@@ -16,8 +16,6 @@ type edge struct {
 	given *plugins.Variable
 }
 
-func volume(shape []int) int { return (&plugins.Variable{Shape: shape}).Size() }
-
 // extend adds a node on each edge that some place lies near, to the axes and to the values over them.
 func extend(values []float64, axes []*axis, edges []edge) []float64 {
 	edges = slices.DeleteFunc(edges, func(e edge) bool { return !axes[e.axis].reaches(e.high) })
@@ -37,11 +35,11 @@ func extend(values []float64, axes []*axis, edges []edge) []float64 {
 		}
 		a.size++
 	}
-	wide, last := make([]float64, volume(shape)), len(axes)-1
-	for row := range volume(cells[:last]) {
+	wide, last := make([]float64, plugins.SizeOf(shape)), len(axes)-1
+	for row := range plugins.SizeOf(cells[:last]) {
 		at, rest := shift[last], row
 		for i := last - 1; i >= 0; i-- {
-			at, rest = at+(rest%cells[i]+shift[i])*volume(shape[i+1:]), rest/cells[i]
+			at, rest = at+(rest%cells[i]+shift[i])*plugins.SizeOf(shape[i+1:]), rest/cells[i]
 		}
 		copy(wide[at:], values[row*cells[last]:][:cells[last]])
 	}
@@ -53,13 +51,13 @@ func extend(values []float64, axes []*axis, edges []edge) []float64 {
 }
 
 func (e edge) fill(wide, nodes []float64, cells, shape, shift []int) {
-	stride, node, inward := volume(shape[e.axis+1:]), 0, 1
+	stride, node, inward := plugins.SizeOf(shape[e.axis+1:]), 0, 1
 	if e.high {
 		node, inward = len(nodes)-1, -1
 	}
 	step, strides := inward*stride, make([]int, len(shape))
 	for i := range strides {
-		strides[i] = volume(shape[i+1:])
+		strides[i] = plugins.SizeOf(shape[i+1:])
 	}
 	for point := range len(wide) / len(nodes) {
 		at := (point/stride*len(nodes)+node)*stride + point%stride

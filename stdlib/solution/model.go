@@ -10,30 +10,17 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
+	"github.com/thalweg/thalweg/stdlib/internal/undeclared"
 )
 
 const modelName = "solution"
 
 // Type is model "solution", which loads what solvers store.
-type Type struct{}
+type Type struct{ undeclared.Model }
 
 // Schema implements plugins.Type.
 func (Type) Schema() *dsl.Schema {
-	return &dsl.Schema{Kind: "model", Type: modelName, Doc: "What a solver's result is when it is used as a model of its coordinates. It is never declared."}
-}
-
-func notDeclared() error {
-	return dsl.Errorf("", "a solution is not declared: use solver.NAME wherever a model is wanted")
-}
-
-// Describe implements plugins.Type.
-func (Type) Describe(plugins.DescribeRequest) (*plugins.Description, error) {
-	return nil, notDeclared()
-}
-
-// New implements plugins.ModelType.
-func (Type) New(context.Context, *dsl.Settings, plugins.Host) (plugins.Model, error) {
-	return nil, notDeclared()
+	return undeclared.Schema(modelName, "What a solver's result is when it is used as a model of its coordinates.")
 }
 
 type config struct {

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/bind"
 	"github.com/thalweg/thalweg/stdlib/grid"
@@ -108,7 +109,7 @@ func Grid(settings *dsl.Settings, p *dsl.Problem, load func(...dsl.Ref) (*plugin
 // Describe checks the grid and the data of a problem, and describes the result. It refuses
 // unknowns, and a result that cannot fit in memory. The plan is nil only beside an error.
 func Describe(request plugins.DescribeRequest, p *dsl.Problem, options Options) (*Plan, error) {
-	coordinates, gridErr := Grid(request.Settings, p, func(refs ...dsl.Ref) (*plugins.Dataset, error) { return request.Dataset(refs...), nil })
+	coordinates, gridErr := Grid(request.Settings, p, request.Headers)
 	sources, batch, err := bind.Sources(request, p)
 	errs := []error{gridErr, err}
 	for _, name := range p.Parameters.Names() {
@@ -156,6 +157,21 @@ func Outputs(p *dsl.Problem) []string {
 	return append(slices.Clone(p.Fields), slices.DeleteFunc(slices.Clone(p.Derived.Names()), func(name string) bool {
 		return !p.Flawed && p.UsesNormal(p.Derived.Expr(name))
 	})...)
+}
+
+// Spaceless names the derived quantities that depend on space only through integrals.
+func Spaceless(p *dsl.Problem, varies func(name, coordinate string) bool) (names []string) {
+	for _, name := range p.Derived.Names() {
+		used := sym.Names(p.Inline(sym.Var(name)))
+		isIntegral := func(used string) bool { return p.Forms[used].Kind == "integral" }
+		if slices.ContainsFunc(used, isIntegral) && !slices.ContainsFunc(used, func(used string) bool {
+			inSpace := slices.ContainsFunc(p.Domain.Space, func(axis dsl.Axis) bool { return axis.Name == used || varies(used, axis.Name) })
+			return inSpace || slices.Contains(p.Fields, used) || p.Forms[used].Kind != "" && !isIntegral(used)
+		}) {
+			names = append(names, name)
+		}
+	}
+	return names
 }
 
 func unitsOf(p *dsl.Problem, name string) string {

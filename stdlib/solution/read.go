@@ -27,7 +27,7 @@ func read(ctx context.Context, pool *compute.Pool, values []float64, axes []*axi
 	order := plugins.Positions(len(axes))
 	slices.SortStableFunc(order, func(i, j int) int { return cmp.Compare(places[i].Size()*axes[j].size, places[j].Size()*axes[i].size) })
 	for _, i := range order {
-		values = axes[i].resample(ctx, pool, values, volume(shape[:i]), volume(shape[i+1:]))
+		values = axes[i].resample(ctx, pool, values, plugins.SizeOf(shape[:i]), plugins.SizeOf(shape[i+1:]))
 		shape[i] = places[i].Size()
 	}
 	out.Values = values

@@ -10,6 +10,7 @@ import (
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/stdlib/bind"
 	"github.com/thalweg/thalweg/stdlib/fit"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // group is some members of a batch that are solved side by side, in lanes, with the same steps.
@@ -95,7 +96,7 @@ func (g *group) begin() ([]complex128, error) {
 	if err != nil {
 		return nil, err
 	}
-	if at := slices.IndexFunc(values, notFinite); at >= 0 {
+	if at := slices.IndexFunc(values, is.NotFinite); at >= 0 {
 		points := g.initialAt.points
 		return nil, dsl.Errorf("problem", "the initial %s is %v at %s%s", g.state[at/points].field, values[at], g.place(at%points/g.lanes), g.Data.Member(g.first+at%g.lanes))
 	}
@@ -145,7 +146,7 @@ func (g *group) show(state []complex128, time int, observe func(member, time int
 	if err != nil {
 		return err
 	}
-	if at, points := slices.IndexFunc(values, notFinite), g.outputsAt.points; at >= 0 {
+	if at, points := slices.IndexFunc(values, is.NotFinite), g.outputsAt.points; at >= 0 {
 		return fmt.Errorf("%w: %s is %v at %s, %s%s", fit.ErrDiverged, g.Outputs[at/points], values[at], g.place(at%points/g.lanes),
 			bind.When(g.Domain, g.instant(time).t), g.Data.Member(g.first+at%g.lanes))
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // linearPart is the equations solved mode by mode: the state changes at the rate of growth times itself, plus forcing times the analysed rests.
@@ -45,14 +46,12 @@ func (g *group) coefficients(unknowns []float64) ([][]float64, error) {
 			values[i] = value[0]
 		}
 		lanes[lane] = slices.Clone(tape.Eval(values...))
-		if at := slices.IndexFunc(lanes[lane], notFinite); at >= 0 {
+		if at := slices.IndexFunc(lanes[lane], is.NotFinite); at >= 0 {
 			return nil, dsl.Errorf("problem", "the coefficient %s is %v%s", exprs[at], lanes[lane][at], g.Data.Member(g.first+lane))
 		}
 	}
 	return lanes, nil
 }
-
-func notFinite(value float64) bool { return value-value != 0 }
 
 func (g *group) linearise(unknowns []float64) (*linearPart, error) {
 	coefficients, err := g.coefficients(unknowns)

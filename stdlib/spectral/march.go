@@ -9,6 +9,7 @@ import (
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/bind"
 	"github.com/thalweg/thalweg/stdlib/fit"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 const (
@@ -167,7 +168,7 @@ func (m *march) miss() (worst float64, lane int) {
 			scale = max(scale, 1e-7*m.peaks[other])
 		}
 		difference := m.norm(m.twice, m.once, i)
-		if notFinite(difference + scale) {
+		if is.NotFinite(difference + scale) {
 			return math.Inf(1), i % m.lanes
 		}
 		if miss := min(difference/(scale*m.Settings.Number("tolerance")), math.MaxFloat64); miss > worst {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
+	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
 )
 
@@ -23,16 +24,8 @@ func newModes(axes []dsl.Axis, cells []int) *modes {
 		m.highest, m.shape = append(m.highest, n/2), append(m.shape, n/2*2+1)
 	}
 	m.shape[0] = m.highest[0] + 1
-	m.count = product(m.shape)
+	m.count = plugins.SizeOf(m.shape)
 	return m
-}
-
-func product(lengths []int) int {
-	size := 1
-	for _, length := range lengths {
-		size *= length
-	}
-	return size
 }
 
 // number is how many waves the i-th mode of an axis has along it.
@@ -130,8 +123,8 @@ const fewLines = 5
 // lines calls do for each block of lines along an axis, with where they start among the points and among the modes.
 // The axes before it are in modes, and those after it in points.
 func (t *transformer) lines(axis, arrays int, do func(f *fft, b *block, points, modes []int, stride int)) {
-	inner := product(t.sizes[axis+1:]) * t.lanes
-	count, f := arrays*product(t.shape[:axis])*inner, t.ffts[axis]
+	inner := plugins.SizeOf(t.sizes[axis+1:]) * t.lanes
+	count, f := arrays*plugins.SizeOf(t.shape[:axis])*inner, t.ffts[axis]
 	if t.folded != nil && count <= fewLines {
 		f = t.folded
 	}
@@ -154,7 +147,7 @@ func (t *transformer) partial(axis, arrays int, spectra []complex128) []complex1
 	if axis == len(t.sizes)-1 {
 		return spectra
 	}
-	size := arrays * product(t.shape[:axis+1]) * product(t.sizes[axis+1:]) * t.lanes
+	size := arrays * plugins.SizeOf(t.shape[:axis+1]) * plugins.SizeOf(t.sizes[axis+1:]) * t.lanes
 	t.between[axis] = slices.Grow(t.between[axis][:0], size)[:size]
 	return t.between[axis]
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/graph"
 	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/interpolate"
 )
@@ -41,7 +42,7 @@ func inputName(kind string, i int) string { return dsl.Component("%"+kind, i) }
 
 func newPointwise(g *group, on *mesh, exprs []sym.Expr) (p *pointwise, err error) {
 	p = &pointwise{transformer: &transformer{mesh: on, lanes: g.lanes}, group: g,
-		points: product(on.sizes) * g.lanes, graph: graph.New(), columns: map[string][]float64{}}
+		points: plugins.SizeOf(on.sizes) * g.lanes, graph: graph.New(), columns: map[string][]float64{}}
 	for i := 0; i < len(exprs); i++ {
 		for _, leaf := range sym.Leaves(exprs[i]) {
 			if form, ok := g.Forms[leaf.Name()]; ok && !slices.Contains(p.integrals, leaf) {
@@ -102,7 +103,7 @@ func (p *pointwise) load(read *operator, state []complex128, at instant) error {
 				column[j] = at.t
 			}
 		case axis >= 0:
-			inner := product(p.sizes[axis+1:]) * p.lanes
+			inner := plugins.SizeOf(p.sizes[axis+1:]) * p.lanes
 			for j := range column {
 				column[j] = p.mesh.points[axis][j/inner%p.sizes[axis]]
 			}
@@ -123,7 +124,7 @@ func (p *pointwise) sample(column []float64, source sym.Expr, at instant) error 
 	inSpace := j.space != orders{} || slices.ContainsFunc(g.Domain.Space, func(axis dsl.Axis) bool { return g.Data.Varies(j.field, axis.Name) })
 	if inSpace {
 		copy(axes, g.cells.points)
-		onCells = make([]float64, product(g.cells.sizes)*p.lanes)
+		onCells = make([]float64, plugins.SizeOf(g.cells.sizes)*p.lanes)
 	}
 	if method := g.Interpolate[j.field]; g.Domain.Time != nil {
 		if axes[len(g.Space)] = []float64{at.t}; j.time > 0 || method != "" && method != string(interpolate.Linear) {

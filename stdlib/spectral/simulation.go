@@ -107,7 +107,7 @@ func (s *simulation) eachGroup(do func(*group) error) error {
 	var failed atomic.Bool
 	shared.Do(count, func(thread, i int) {
 		g, pool := s.groups[i], shared // a lone group shares out its transforms instead, if they are large
-		if count > 1 || product(s.fine.sizes)*members < groupCells {
+		if count > 1 || plugins.SizeOf(s.fine.sizes)*members < groupCells {
 			pool = compute.NewPool(func() int { return 1 })
 		}
 		if failed.Load() {

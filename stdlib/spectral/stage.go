@@ -53,22 +53,14 @@ func (Stage) Check(settings *dsl.Settings, p *dsl.Problem) (solution.Options, er
 	if err != nil {
 		return options, err
 	}
+	options.Spaceless = solution.Spaceless(p, func(name, _ string) bool { return name != dsl.TimeAxis && p.Forms[name].Kind == "" })
 	for _, name := range solution.Outputs(p) {
-		if s.spaceless(name) {
-			options.Spaceless = append(options.Spaceless, name)
-		}
 		err = errors.Join(err, s.checkLocal(s.Expand(sym.Var(name))))
 	}
 	// The spectra of the stages and the kept operators, and a few arrays on the finer grid for each rest.
 	states, finer := float64(len(s.state)), math.Pow(float64(max(s.degree(), 1)+1)/2, float64(len(domain.Space)))
 	options.Work = 8 * (16*states + keptTables*tableCount*states + 12*finer*float64(len(s.rests)))
 	return options, err
-}
-
-// spaceless reports whether an output is made of integrals, and of nothing that is local.
-func (s *system) spaceless(name string) bool {
-	names := sym.Names(s.Inline(sym.Var(name)))
-	return len(s.FormsIn(sym.Var(name))) > 0 && !slices.ContainsFunc(names, func(used string) bool { return s.Forms[used].Kind == "" && used != dsl.TimeAxis })
 }
 
 // Simulate implements inverse.Method.

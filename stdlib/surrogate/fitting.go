@@ -15,6 +15,7 @@ import (
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/internal/dense"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // mostDirect is the most values in a sample of an input that the regressor reads as they are.
@@ -44,13 +45,13 @@ func (s *study) load() error {
 	if s.target.Size() == 0 {
 		return dsl.Errorf("to", "%s is empty", s.target.Name)
 	}
-	if at := slices.IndexFunc(s.target.Values, func(x float64) bool { return math.IsInf(x, 0) }); at >= 0 {
+	if at := slices.IndexFunc(s.target.Values, is.Infinite); at >= 0 {
 		return dsl.Errorf("to", "%s is infinite at %s", s.target.Name, s.to.Place(s.target.Dims, s.target.Shape, at))
 	}
 	if s.truth = matrixOf(s.target, s.samples, s.cells(s.target)); s.limits.Wet != nil {
 		s.truth = s.limits.apply(mat.DenseCopyOf(s.truth))
 	}
-	s.rows = slices.DeleteFunc(plugins.Positions(s.samples.Size()), func(row int) bool { return !slices.ContainsFunc(s.truth.RawRowView(row), isNumber) })
+	s.rows = slices.DeleteFunc(plugins.Positions(s.samples.Size()), func(row int) bool { return !slices.ContainsFunc(s.truth.RawRowView(row), is.Number) })
 	for _, v := range s.inputs {
 		if v.Size() == 0 {
 			return dsl.Errorf("from", "%s is empty", v.Name)
@@ -69,12 +70,12 @@ func anyValues(field *mat.Dense, rows []int) []float64 {
 	values := slices.Repeat([]float64{math.NaN()}, field.RawMatrix().Cols)
 	for _, row := range rows {
 		for j, value := range field.RawRowView(row) {
-			if isNumber(value) {
+			if is.Number(value) {
 				values[j] = value
 			}
 		}
 	}
-	if !slices.ContainsFunc(values, isNumber) {
+	if !slices.ContainsFunc(values, is.Number) {
 		return nil
 	}
 	return values
@@ -160,7 +161,7 @@ func (s *study) judge(ctx context.Context, m *model, rows []int) (*verdict, erro
 	for i := range rows {
 		guesses, nearest := predicted.RawRowView(i), best.RawRowView(i)
 		for j, value := range truth.RawRowView(i) {
-			if miss, cut := guesses[j]-value, nearest[j]-value; isNumber(miss) {
+			if miss, cut := guesses[j]-value, nearest[j]-value; is.Number(miss) {
 				weight := s.weights[j]
 				total, v.held, v.residual[j] = total+weight*value*value, v.held+weight*miss*miss, v.residual[j]+cut*cut
 				if value > 0 || guesses[j] > 0 {

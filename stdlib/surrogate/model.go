@@ -13,6 +13,7 @@ import (
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/internal/dense"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // limits keep a rebuilt field physical.
@@ -65,7 +66,7 @@ func (m *model) features(pool *compute.Pool, fields []*mat.Dense, rows []int) (f
 			continue
 		}
 		for j, column := range columnsOf(dense.Take(fields[i], rows)) {
-			if isNumber(b.mean[j]) {
+			if is.Number(b.mean[j]) {
 				features = append(features, column)
 			}
 		}
@@ -84,7 +85,7 @@ func (m *model) noteRanges(features, missed [][]float64) {
 			own = own[:max(1, b.size())]
 			ofMissed = append(ofMissed, [2]float64{0, growth*floats.Max(missed[len(ofMissed)]) + slight*(floats.Max(own[0])-floats.Min(own[0]))})
 		} else {
-			own, widening = own[:floats.Count(isNumber, b.mean)], 1e-9
+			own, widening = own[:floats.Count(is.Number, b.mean)], 1e-9
 		}
 		for _, column := range own {
 			low, high := floats.Min(column), floats.Max(column)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/internal/nested"
 	"github.com/thalweg/thalweg/stdlib/regress"
 	"github.com/thalweg/thalweg/stdlib/train"
@@ -40,7 +41,7 @@ func coefficientsFrom(ctx context.Context, run func(context.Context, *plugins.Da
 	coefficients := mat.NewDense(len(features[0]), modes, nil)
 	for k := range modes {
 		v := outputs.Variable(fmt.Sprint(modeDim, k+1))
-		if v == nil || len(v.Values) != len(features[0]) || slices.ContainsFunc(v.Values, func(x float64) bool { return x-x != 0 }) {
+		if v == nil || len(v.Values) != len(features[0]) || slices.ContainsFunc(v.Values, is.NotFinite) {
 			return nil, fmt.Errorf("the regressor did not give a finite value of mode %d for every sample", k+1)
 		}
 		coefficients.SetCol(k, v.Values)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/internal/layout"
 	"github.com/thalweg/thalweg/stdlib/internal/seeded"
 	"github.com/thalweg/thalweg/stdlib/period"
@@ -125,13 +126,11 @@ func matrixOf(v, samples, cells *plugins.Variable) *mat.Dense {
 	return mat.NewDense(samples.Size(), cells.Size(), v.Broadcast(plugins.Dims(samples, cells)).Values)
 }
 
-func isNumber(value float64) bool { return !math.IsNaN(value) }
-
 // checkInput refuses a gap in a cell of which the mean has a value.
 func checkInput(setting string, data *plugins.Dataset, field *mat.Dense, rows []int, mean []float64, samples, cells *plugins.Variable) error {
 	for _, row := range rows {
 		for j, value := range field.RawRowView(row) {
-			if math.IsInf(value, 0) || math.IsNaN(value) && (mean == nil || isNumber(mean[j])) {
+			if math.IsInf(value, 0) || math.IsNaN(value) && (mean == nil || is.Number(mean[j])) {
 				dims, shape := plugins.Dims(samples, cells)
 				return dsl.Errorf(setting, "the input %s has a gap at %s. Fill it, or leave that part out", cells.Name, data.Place(dims, shape, row*cells.Size()+j))
 			}

@@ -10,30 +10,17 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/internal/nested"
+	"github.com/thalweg/thalweg/stdlib/internal/undeclared"
 )
 
 const modelName = "surrogate"
 
 // Type is model "surrogate", which loads what the stage stores.
-type Type struct{}
+type Type struct{ undeclared.Model }
 
 // Schema implements plugins.Type.
 func (Type) Schema() *dsl.Schema {
-	return &dsl.Schema{Kind: "model", Type: modelName, Doc: "What a `surrogate` stage gives. It is never declared."}
-}
-
-func notDeclared() error {
-	return dsl.Errorf("", `a surrogate is a stage, not a type of model: write surrogate "NAME" { ... }`)
-}
-
-// Describe implements plugins.Type.
-func (Type) Describe(plugins.DescribeRequest) (*plugins.Description, error) {
-	return nil, notDeclared()
-}
-
-// New implements plugins.ModelType.
-func (Type) New(context.Context, *dsl.Settings, plugins.Host) (plugins.Model, error) {
-	return nil, notDeclared()
+	return undeclared.Schema(modelName, "What a `surrogate` stage gives.")
 }
 
 func basisPrefix(i int) string { return fmt.Sprintf("basis%d_", i) }

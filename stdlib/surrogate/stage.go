@@ -96,7 +96,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	}
 	description := &plugins.Description{Model: a.signature(variances), Dataset: a.modesOf(nil), Threads: plugins.AllThreads,
 		Values: []string{"modes", "count", "held_out_error", "truncation_error", "saving"}, Timed: []string{"saving"}, Chosen: chosen}
-	_, weightsErr := a.weightsOf(settings, func(refs ...dsl.Ref) (*plugins.Dataset, error) { return request.Dataset(refs...), nil }, true)
+	_, weightsErr := a.weightsOf(settings, request.Headers, true)
 	if errs = append(errs, weightsErr); !settings.Has("weights") && a.latitude() != nil {
 		description.Chosen = append(description.Chosen, "weights = the cosine of "+a.latitude().Name)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/internal/stagetest"
 	"github.com/thalweg/thalweg/stdlib/regress"
 )
@@ -98,7 +99,7 @@ func TestMasksOrderAndThreads(t *testing.T) {
 		}
 		got, want := outputs.Variable("u").Values, waves(50, 400, 3, 2).Variable("u").Values
 		for at := range got {
-			if at%400 == 7 && isNumber(got[at]) || at%400 != 7 && !(math.Abs(got[at]-want[at]) < 1e-3) {
+			if at%400 == 7 && is.Number(got[at]) || at%400 != 7 && !(math.Abs(got[at]-want[at]) < 1e-3) {
 				t.Fatalf("step %d, cell %d: %v, want %v or a masked cell", at/400, at%400, got[at], want[at])
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/pointwise"
 )
 
@@ -77,7 +78,7 @@ func (s *study) loadWeights() error {
 	cells := s.cells(s.target)
 	s.weights = slices.Clone(weights.Broadcast(cells.Dims, cells.Shape).Values)
 	for j, value := range anyValues(s.truth, s.rows) {
-		if !isNumber(value) {
+		if !is.Number(value) {
 			s.weights[j] = 0
 		} else if !(s.weights[j] > 0) {
 			return dsl.Errorf("weights", "the weight at %s is %v. Every cell that has values needs one above zero", s.to.Place(cells.Dims, cells.Shape, j), s.weights[j])

@@ -11,6 +11,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/pointwise"
 	"github.com/thalweg/thalweg/stdlib/sequence"
@@ -79,7 +80,7 @@ func (m *Model) sample(ctx context.Context, request plugins.FitRequest) (*plugin
 		return nil, err
 	}
 	for _, v := range outputs.Variables {
-		v.Values = append(slices.DeleteFunc(v.Values, func(x float64) bool { return x-x != 0 }), math.NaN())
+		v.Values = append(slices.DeleteFunc(v.Values, is.NotFinite), math.NaN())
 		seen.Set(plugins.NewVariable(v.Name, []string{v.Name + " seen"}, []int{len(v.Values)}, v.Values))
 	}
 	return seen, nil

@@ -12,6 +12,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/internal/seeded"
 )
 
@@ -52,7 +53,7 @@ type Outcome struct {
 
 // Failed reports whether the point loses to every point that has not failed.
 func (o Outcome) Failed() bool {
-	return len(o.Losses) == 0 || slices.ContainsFunc(o.Losses, func(loss float64) bool { return math.IsNaN(loss) || math.IsInf(loss, 0) })
+	return len(o.Losses) == 0 || slices.ContainsFunc(o.Losses, is.NotFinite)
 }
 
 // Member is a point with its outcome.
