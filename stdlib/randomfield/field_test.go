@@ -156,6 +156,25 @@ func TestThreadsAndSizeDoNotChangeAField(t *testing.T) {
 	}
 }
 
+func TestAFieldOnADomainWithDatesLiesOverThem(t *testing.T) {
+	const day = 86400.0
+	domain := &dsl.Domain{Space: []dsl.Axis{{Name: "x", High: 1}}, Time: &dsl.Axis{Name: "t", High: 2}, Units: map[string]string{"t": "d"}}
+	pairs := []any{"domain", domain, "grid", dsl.NewSettings("x", 4.0, "t", 3.0), "length", 0.5}
+	undated := draw(t, 1, pairs...)
+	domain.Epoch = new(10 * day)
+	result, err := (&stagetest.Host{}).Run(t.Context(), Stage{}, pairs...)
+	if err != nil {
+		t.Fatal(err)
+	}
+	value, dates := result.Dataset.Variable("value"), result.Dataset.Variable("time")
+	if dates == nil || !dates.IsDate() || !slices.Equal(dates.Values, []float64{10 * day, 11 * day, 12 * day}) {
+		t.Errorf("the dates are %+v", dates)
+	}
+	if !slices.Contains(value.Dims, "time") || !slices.Equal(value.Values, undated) {
+		t.Errorf("over %v, the field is %v, and without dates %v", value.Dims, value.Values, undated)
+	}
+}
+
 func BenchmarkFields(b *testing.B) {
 	for _, c := range []struct {
 		size   float64

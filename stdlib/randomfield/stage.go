@@ -174,13 +174,17 @@ func (f *field) readAxis(index int, coordinate *plugins.Variable) (axis, error) 
 	return a, nil
 }
 
+func (f *field) result() *plugins.Dataset {
+	return bind.WithDates(dsl.Get[*dsl.Domain](f.settings, "domain"), f.data)
+}
+
 // Describe implements plugins.Type.
 func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, error) {
 	f, err := newField(request.Settings, request.Headers)
 	if f == nil {
 		return nil, err
 	}
-	return &plugins.Description{Dataset: f.data.Header(), Chosen: f.chosen, Threads: plugins.AllThreads}, err
+	return &plugins.Description{Dataset: f.result().Header(), Chosen: f.chosen, Threads: plugins.AllThreads}, err
 }
 
 // Run implements plugins.Stage.
@@ -197,7 +201,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if err := s.draw(ctx, f.value.Values, request.Settings.Int("seed"), request.Settings.Number("mean"), request.Host); err != nil {
 		return nil, err
 	}
-	return &plugins.Result{Dataset: f.data}, nil
+	return &plugins.Result{Dataset: f.result()}, nil
 }
 
 func (f *field) spectrum(ctx context.Context, threads int) (*spectrum, error) {
