@@ -205,6 +205,13 @@ type Parametric interface {
 	SetParameters(ctx context.Context, parameters *Dataset) error
 }
 
+// Searchable is a model that would compile itself again for each set of parameters, unless it is told of a search.
+type Searchable interface {
+	Parametric
+	// BeginSearch promises that only its bounded parameters will change, and that one goroutine at a time will use it.
+	BeginSearch()
+}
+
 // Trainable is a model that can be fitted by gradients, which a Pullback or a Differentiable supplies.
 type Trainable interface {
 	Parametric

@@ -20,6 +20,11 @@ type copies struct {
 	models []plugins.Parametric
 	// complaints holds, by group, what the model said of the first candidate that it last failed on.
 	complaints []error
+	// staged is the whole of a model whose fitted first parts need not run for each candidate.
+	staged plugins.Staged
+	// fed is what the models read for the group fedFor.
+	fed    *plugins.Dataset
+	fedFor int
 }
 
 func loadModel(ctx context.Context, settings *dsl.Settings, host plugins.Host) (plugins.Parametric, error) {
@@ -50,18 +55,43 @@ func scalars(bounds []plugins.Bound, values []float64) *plugins.Dataset {
 	return parameters
 }
 
+func (c *copies) addModel(ctx context.Context) error {
+	model, err := loadModel(ctx, c.settings, c.host)
+	if err != nil {
+		return err
+	}
+	if staged, ok := model.(plugins.Staged); ok {
+		c.staged, model = staged, staged.Rest().(plugins.Parametric)
+	}
+	if searchable, ok := model.(plugins.Searchable); ok {
+		searchable.BeginSearch()
+	}
+	c.models = append(c.models, model)
+	return nil
+}
+
+func (c *copies) feed(ctx context.Context, group int) (err error) {
+	if c.fed != nil && c.fedFor == group {
+		return nil
+	}
+	if c.fed, c.fedFor = c.only(group, c.inputs), group; c.staged != nil {
+		c.fed, err = c.staged.Front(ctx, c.fed)
+	}
+	return err
+}
+
 func (c *copies) evaluate(ctx context.Context, group int, candidates [][]float64, residuals bool, threads int) ([]search.Outcome, error) {
 	for len(c.models) < min(threads, len(candidates)) {
-		model, err := loadModel(ctx, c.settings, c.host)
-		if err != nil {
+		if err := c.addModel(ctx); err != nil {
 			return nil, err
 		}
-		c.models = append(c.models, model)
 	}
-	inputs := c.only(group, c.inputs)
+	if err := c.feed(ctx, group); err != nil {
+		return nil, err
+	}
 	outcomes, complaints := make([]search.Outcome, len(candidates)), make([]error, len(candidates))
 	err := tasks.Share(threads, len(candidates), func(thread, i int) error {
-		outputs, err := predict.RunWith(ctx, c.models[thread], scalars(c.model.Bounds, candidates[i]), inputs)
+		outputs, err := predict.RunWith(ctx, c.models[thread], scalars(c.model.Bounds, candidates[i]), c.fed)
 		if err == nil {
 			outcomes[i] = c.score(group, outputs, residuals)
 		} else if complaints[i] = err; ctx.Err() == nil && isLost(ctx, c.models[thread], err) {

@@ -23,6 +23,8 @@ import (
 type Coupling struct {
 	*wiring
 	threads func() int
+	// runner keeps the compiled graph during a search.
+	runner *sequence.Runner
 }
 
 func assemble(w *wiring, models []plugins.Model, host plugins.Host) (plugins.Model, error) {
@@ -43,9 +45,9 @@ func assemble(w *wiring, models []plugins.Model, host plugins.Host) (plugins.Mod
 // with is the model of another wiring, with as many abilities as its parts allow.
 func (c *Coupling) with(w *wiring) plugins.Model {
 	if slices.ContainsFunc(w.Parts, (*part).isOutside) {
-		return &Coupling{w, c.threads}
+		return &Coupling{w, c.threads, nil}
 	}
-	return inGraph{&Coupling{w, c.threads}}
+	return inGraph{&Coupling{w, c.threads, nil}}
 }
 
 // Signature implements plugins.Model.
@@ -94,7 +96,7 @@ func (c *Coupling) noteUnits(data *plugins.Dataset, ports []plugins.Port) {
 // feeder is the graph that gives a part its inputs, once the data holds the values of the known parts.
 func (c *Coupling) feeder(p *part, known func(*part) bool) (inGraph, error) {
 	feeds, err := c.feeds(p)
-	return inGraph{&Coupling{c.view(feeds, known), c.threads}}, err
+	return inGraph{&Coupling{c.view(feeds, known), c.threads, p.feedRunner}}, err
 }
 
 // feed gives a part's inputs. Those that are plain data keep their own dimensions.
@@ -179,17 +181,31 @@ func (c inGraph) evaluate(ctx context.Context, data *plugins.Dataset) (*plugins.
 	if err != nil {
 		return nil, err
 	}
-	if signature.Stateful {
-		return sequence.Predict(ctx, c, inputs, c.threads)
+	switch {
+	case !signature.Stateful:
+		return pointwise.Predict(ctx, c, inputs, c.threads)
+	case c.runner != nil:
+		return c.runner.Predict(ctx, c, inputs, c.threads)
 	}
-	return pointwise.Predict(ctx, c, inputs, c.threads)
+	return sequence.Predict(ctx, c, inputs, c.threads)
+}
+
+// BeginSearch implements plugins.Searchable.
+func (c *Coupling) BeginSearch() {
+	c.runner = new(sequence.Runner)
+	for _, p := range c.Parts {
+		p.feedRunner = new(sequence.Runner)
+		if inner, ok := p.model.(plugins.Searchable); ok {
+			inner.BeginSearch()
+		}
+	}
 }
 
 // isCalled picks out the parts that run on their own.
 func (c *Coupling) isCalled(p *part) bool { return p.isOutside() || c.isFront(p) }
 
 func (c *Coupling) last() inGraph {
-	return inGraph{&Coupling{c.view(c.Outputs, c.isCalled), c.threads}}
+	return inGraph{&Coupling{c.view(c.Outputs, c.isCalled), c.threads, c.runner}}
 }
 
 // Predict implements plugins.Model.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/sequence"
 )
 
 // wiring is what every form of coupling comes to. In its expressions, PART.NAME
@@ -49,6 +50,8 @@ type part struct {
 	// declared stands in for the model while there is only a plan.
 	declared *plugins.Signature
 	model    plugins.Model
+	// feedRunner keeps the compiled graph that feeds a called part during a search.
+	feedRunner *sequence.Runner
 }
 
 // target is the name that an aim has for the target of an output.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"gonum.org/v1/gonum/floats"
 
@@ -64,6 +65,8 @@ type convolver struct{ *kernel.Kernel[float64] }
 
 const taps, block = 8, 1024
 
+var sharedConvolver = sync.OnceValues(newConvolver)
+
 func newConvolver() (convolver, error) {
 	sum := sym.Var("sum")
 	step := kernel.Map{Rows: 1, Cols: block, Loads: map[sym.Expr]kernel.Ref{sum: {}}}
@@ -112,7 +115,7 @@ func (m *lohmann) Predict(ctx context.Context, inputs *plugins.Dataset) (*plugin
 	f := &flowing{drainage: d, Layout: l, q: l.NewVariable(outflow), ticks: int(math.Ceil(seconds / hour)), responses: map[channel][]float64{},
 		lengths: m.property(length), celerities: m.property(celerity), diffusions: m.property(diffusion), fractions: m.property(fraction)}
 	f.tick = seconds / float64(f.ticks)
-	if f.convolver, err = newConvolver(); err != nil {
+	if f.convolver, err = sharedConvolver(); err != nil {
 		return nil, err
 	}
 	for _, lanes := range basins {

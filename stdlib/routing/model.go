@@ -84,12 +84,12 @@ func (MuskingumCunge) New(_ context.Context, settings *dsl.Settings, host plugin
 	}
 	links := *data.Variable(settings.Ref("downstream").Variable)
 	links.Name = linkName
-	return &model{config: c, links: &links, reaches: data.Variable(links.Dims[0])}, nil
+	return &model{config: c, links: &links, reaches: data.Variable(links.Dims[0]), scans: scans{}}, nil
 }
 
 // Load implements plugins.ModelType.
 func (MuskingumCunge) Load(_ context.Context, saved *plugins.SavedModel, _ plugins.Host) (plugins.Model, error) {
-	m := &model{links: saved.State.Variable(linkName)}
+	m := &model{links: saved.State.Variable(linkName), scans: scans{}}
 	m.reaches = saved.State.Variable(m.links.Dims[0])
 	for _, v := range saved.State.Variables {
 		if slices.Contains(properties, v.Name) {
@@ -104,6 +104,7 @@ type model struct {
 	config
 	links, reaches *plugins.Variable
 	fitted         []*plugins.Variable
+	scans          scans
 }
 
 func (m *model) Signature() *plugins.Signature {

@@ -23,6 +23,7 @@ const (
 type river struct {
 	*sequence.Layout
 	seconds float64
+	scans   scans
 	// sources has the inflow and each property.
 	sources *plugins.Dataset
 	// below is the lane that each flows into, and pieces how many segments it has.
@@ -53,7 +54,7 @@ func (m *model) newRiver(ctx context.Context, inputs *plugins.Dataset) (*river, 
 	if err != nil {
 		return nil, err
 	}
-	r := &river{Layout: layout, seconds: seconds, entered: map[piece][2][]float64{}}
+	r := &river{Layout: layout, seconds: seconds, scans: m.scans, entered: map[piece][2][]float64{}}
 	if r.sources, err = m.Parameters(ctx); err != nil {
 		return nil, err
 	}

@@ -25,17 +25,34 @@ type sweep struct {
 // seeds name the sensitivities to what leaves a segment.
 var seeds = [2]string{"%seed at end", "%seed over step"}
 
-func (r *river) newSweep(backwards bool) (*sweep, error) {
+// scans keeps a segment compiled from one run to the next, as a search or a training makes thousands.
+type scans map[scanKind]compute.Scan
+
+type scanKind struct {
+	seconds   float64
+	backwards bool
+}
+
+func (kind scanKind) compile() (compute.Scan, error) {
 	g := graph.New()
-	leaving := segment(g, r.seconds)
+	leaving := segment(g, kind.seconds)
 	spec := compute.ScanSpec{Lanes: batch, Outputs: leaving[:]}
-	if backwards {
+	if kind.backwards {
 		seeded := sym.Add(sym.Mul(leaving[atEnd], g.Input(seeds[atEnd])), sym.Mul(leaving[overStep], g.Input(seeds[overStep])))
 		spec = compute.ScanSpec{Lanes: batch, Sums: []sym.Expr{seeded}, Sensitive: slices.Concat(entering[:], properties)}
 	}
-	scan, err := compute.CompileScan(g, spec, compute.Options{})
-	if err != nil {
-		return nil, err
+	return compute.CompileScan(g, spec, compute.Options{})
+}
+
+func (r *river) newSweep(backwards bool) (*sweep, error) {
+	kind := scanKind{r.seconds, backwards}
+	scan := r.scans[kind]
+	if scan == nil {
+		var err error
+		if scan, err = kind.compile(); err != nil {
+			return nil, err
+		}
+		r.scans[kind] = scan
 	}
 	return &sweep{r, scan, make([]float64, r.Steps)}, cmp.Or(r.Check(scan), scan.SetSteps(r.Steps, 0))
 }

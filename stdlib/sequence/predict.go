@@ -3,6 +3,7 @@ package sequence
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl/graph"
@@ -15,6 +16,22 @@ const LanesAtOnce = 256
 
 // Predict runs a fitted model through time, in float64.
 func Predict(ctx context.Context, model plugins.Differentiable, inputs *plugins.Dataset, threads func() int) (*plugins.Dataset, error) {
+	return new(Runner).predict(ctx, model, nil, inputs, threads)
+}
+
+// Runner runs one model many times. It compiles again only for data of another form.
+type Runner struct {
+	scan compute.Scan
+	form string
+}
+
+// Predict is the function of that name, for a model of which only the bounded parameters may have changed since the last call.
+func (r *Runner) Predict(ctx context.Context, model plugins.Differentiable, inputs *plugins.Dataset, threads func() int) (*plugins.Dataset, error) {
+	return r.predict(ctx, model, plugins.BoundNames(model.Signature().Bounds), inputs, threads)
+}
+
+// predict loads the free parameters as inputs, and compiles the others in as constants.
+func (r *Runner) predict(ctx context.Context, model plugins.Differentiable, free []string, inputs *plugins.Dataset, threads func() int) (*plugins.Dataset, error) {
 	l, err := NewLayout(inputs)
 	if err != nil {
 		return nil, err
@@ -28,9 +45,23 @@ func Predict(ctx context.Context, model plugins.Differentiable, inputs *plugins.
 	if err != nil {
 		return nil, err
 	}
-	exprs, err := model.Build(g, l.Inputs(g, signature.Inputs), tensors)
-	if err != nil {
-		return nil, err
+	for _, name := range free {
+		if v := parameters.Variable(name); v != nil && len(v.Dims) == 0 {
+			l.Add("%"+name, v)
+			tensors[name] = l.Input(g, "%"+name)
+		}
+	}
+	lanes := min(l.Lanes(), LanesAtOnce)
+	if form := fmt.Sprint(lanes, l.varying()); form != r.form {
+		exprs, err := model.Build(g, l.Inputs(g, signature.Inputs), tensors)
+		if err != nil {
+			return nil, err
+		}
+		scan, err := compute.CompileScan(g, compute.ScanSpec{Lanes: lanes, Outputs: exprs}, compute.Options{})
+		if err != nil {
+			return nil, err
+		}
+		r.scan, r.form = scan, form
 	}
 	outputs := plugins.NewDataset()
 	for _, port := range signature.Outputs {
@@ -38,16 +69,20 @@ func Predict(ctx context.Context, model plugins.Differentiable, inputs *plugins.
 	}
 	pool := compute.NewPool(threads)
 	defer pool.Close()
-	lanes := min(l.Lanes(), LanesAtOnce)
-	scan, err := compute.CompileScan(g, compute.ScanSpec{Lanes: lanes, Outputs: exprs}, compute.Options{})
-	if err != nil {
-		return nil, err
-	}
-	return outputs, l.Sweep(ctx, scan, lanes, func() { scan.Run(pool, nil) }, func(slot, lane int) {
+	return outputs, l.Sweep(ctx, r.scan, lanes, func() { r.scan.Run(pool, nil) }, func(slot, lane int) {
 		for i, v := range outputs.Variables {
-			scan.Output(i, slot, v.Values[lane*l.Steps:])
+			r.scan.Output(i, slot, v.Values[lane*l.Steps:])
 		}
 	})
+}
+
+// varying says of each input whether it varies along time.
+func (l *Layout) varying() map[string]bool {
+	varies := map[string]bool{}
+	for name, v := range l.sources {
+		varies[name] = slices.Contains(v.Dims, l.Time.Dims[0])
+	}
+	return varies
 }
 
 // NewVariable makes a variable over the lanes and then time.
