@@ -112,10 +112,10 @@ solver "shallow_water" "flood" {
 }
 
 surrogate "depth" {
-  from    = solver.flood["past/coarse"].depth
-  to      = solver.flood["past/fine"].depth
-  samples = ["sample", "t"]
-  wet     = 0.03
+  from      = solver.flood["past/coarse"].depth
+  to        = solver.flood["past/fine"].depth
+  samples   = ["sample", "t"]
+  wet_depth = 0.03
 }
 
 # The forecast needs only the coarse solver. The fine one is run on the unseen storms to score it.

@@ -31,7 +31,7 @@ func metrics() []plugins.Type {
 // Schema implements plugins.Type.
 func (e extentScore) Schema() *dsl.Schema {
 	schema := e.Score.Schema()
-	schema.Attributes = append(schema.Attributes, dsl.Attribute{Name: "threshold", Type: dsl.Number, Default: wetDepth, Min: new(1e-12),
+	schema.Attributes = append(schema.Attributes, dsl.Attribute{Name: "wet_depth", Type: dsl.Number, Default: wetDepth, Min: new(1e-12),
 		Doc: "The depth, in m, from which a place is wet. A map of 0 and 1 is wet where it is 1."})
 	return schema
 }
@@ -47,7 +47,7 @@ func (e extentScore) Run(ctx context.Context, request plugins.RunRequest) (*plug
 		}
 		// A prediction is converted to the observation's units if both have some.
 		v := data.Variables[0]
-		threshold := &plugins.Variable{Name: "threshold", Units: "m", Values: []float64{request.Settings.Number("threshold")}}
+		threshold := &plugins.Variable{Name: "wet_depth", Units: "m", Values: []float64{request.Settings.Number("wet_depth")}}
 		if v.Units == "" || v.Units == "1" {
 			if isMask(v.Values) {
 				threshold.Values[0] = 0.5

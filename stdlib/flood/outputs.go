@@ -186,13 +186,13 @@ func (s *study) mapTimes() []float64 {
 // seriesTimes always have both ends, so that the balance is that of the whole flood.
 func (s *study) seriesTimes(mapTimes []float64) []float64 {
 	interval := s.duration / gaugeIntervals
-	if s.settings.Has("interval") {
-		interval = s.settings.Number("interval")
+	if s.settings.Has("every") {
+		interval = s.settings.Number("every")
 	} else if !s.settings.Has("gauges") {
 		return slices.Compact(slices.Concat([]float64{0}, mapTimes, []float64{s.duration}))
 	}
 	if s.duration/interval > mostTimes {
-		s.fail(dsl.Errorf("interval", "an interval of %v s is above the limit of %d entries in %s s", interval, mostTimes, plain(s.duration)))
+		s.fail(dsl.Errorf("every", "an interval of %v s is above the limit of %d entries in %s s", interval, mostTimes, plain(s.duration)))
 		interval = s.duration
 	}
 	var times []float64

@@ -47,7 +47,7 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "times", Type: dsl.Any, Default: 11.0, Doc: "When the fields are saved: a count that includes both ends, or a list of seconds."},
 			{Name: "fields", Type: dsl.ListOf(dsl.String), Default: []any{"depth"}, Doc: "What is saved at those times, of `depth`, `level`, `speed`, `u`, and `v` on a map or `discharge` in a channel. `speed` also gives `max_speed`."},
 			{Name: "gauges", Type: dsl.Any, Doc: "Where series are recorded: a table with the terrain's coordinates as columns, or `{ name = [x, y] }`."},
-			{Name: "interval", Type: dsl.Number, Min: zero, Doc: "The seconds between entries of `gauges` and `balance`. By default there are 200 intervals if there are gauges, and otherwise they follow `times`."},
+			{Name: "every", Type: dsl.Number, Min: zero, Doc: "The seconds between entries of `gauges` and `balance`. By default there are 200 intervals if there are gauges, and otherwise they follow `times`."},
 			{Name: "wet_depth", Type: dsl.Number, Default: wetDepth, Min: zero, Doc: "The depth, in m, from which a cell is in `extent`."},
 			{Name: "courant", Type: dsl.Number, Default: 0.9, Min: new(0.01), Max: new(1.0), Doc: "The time step as a share of the longest stable one."},
 			{Name: "precision", Type: dsl.String, Default: "float64", Choices: []string{"float64", "float32"}, Doc: "For the local-inertial equations, `float32` takes half the time and memory, and closes mass less well."},

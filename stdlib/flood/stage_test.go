@@ -132,7 +132,7 @@ func TestDegreesBecomeMetres(t *testing.T) {
 
 func (r rig) storm(equations string, rain any, more ...any) []any {
 	return append([]any{"terrain", r.ground(70, 40, 2, hills), "duration", 60.0, "manning", 0.04, "equations", equations, "rain", rain,
-		"infiltration", 20.0, "fields", []any{"depth", "speed"}, "gauges", dsl.NewSettings("a", list(9, 9)), "interval", 7.0,
+		"infiltration", 20.0, "fields", []any{"depth", "speed"}, "gauges", dsl.NewSettings("a", list(9, 9)), "every", 7.0,
 		"boundary", blocks([]any{"kind", "open"})}, more...)
 }
 

@@ -28,7 +28,7 @@ type Stage struct{}
 // Schema implements plugins.Type.
 func (Stage) Schema() *dsl.Schema {
 	return &dsl.Schema{Kind: "surrogate", Doc: "A model of a field, from parameters or a coarser field, by EOF reduction, regression and reconstruction. " +
-		"Its values are `modes`, `count`, `held_out_error`, `truncation_error`, `saving` and, with `wet`, `wet_agreement`. Its variables are `mean`, `pattern` and `variance_share`.",
+		"Its values are `modes`, `count`, `held_out_error`, `truncation_error`, `saving` and, with `wet_depth`, `wet_agreement`. Its variables are `mean`, `pattern` and `variance_share`.",
 		Attributes: []dsl.Attribute{
 			{Name: "from", Type: dsl.Datasets, Required: true, Doc: "The inputs: a variable, a dataset, or a list of them. They may be parameters, or fields on any grid."},
 			{Name: "to", Type: dsl.Variable, Required: true, Doc: "The field to emulate."},
@@ -39,7 +39,7 @@ func (Stage) Schema() *dsl.Schema {
 			{Name: "input_modes", Type: dsl.Integer, Min: new(1.0), Doc: "How many modes of each input field the regressor reads. By default `modes` rules these too."},
 			{Name: "validation", Type: dsl.Number, Default: 0.2, Min: new(0.01), Max: new(0.9), Doc: "The share of the samples that is held out to choose the modes and measure the error. The final model is fitted to all."},
 			weightsSetting,
-			{Name: "wet", Type: dsl.Number, Min: new(0.0), Doc: "For depths: a value below this, in the data or in a prediction, is dry and counts as zero."},
+			{Name: "wet_depth", Type: dsl.Number, Min: new(0.0), Doc: "For depths: a value below this, in the data or in a prediction, is dry and counts as zero."},
 			{Name: "floor", Type: dsl.Number, Doc: "The least value that is predicted, such as 0 for runoff."},
 			dsl.Seed,
 		}}
@@ -100,7 +100,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if errs = append(errs, weightsErr); !settings.Has("weights") && a.latitude() != nil {
 		description.Chosen = append(description.Chosen, "weights = the cosine of "+a.latitude().Name)
 	}
-	if settings.Has("wet") {
+	if settings.Has("wet_depth") {
 		description.Values = append(description.Values, "wet_agreement")
 	}
 	description.Chosen = append(description.Chosen, fmt.Sprintf("%s from %s, with samples along %s", a.target.Name, dsl.Listing(plugins.PortNames(description.Model.Inputs)), dsl.Listing(a.samples.Dims)))
@@ -117,8 +117,8 @@ func newStudy(settings *dsl.Settings, host plugins.Host, pool *compute.Pool) (*s
 		return nil, err
 	}
 	s := &study{settings: settings, host: host, pool: pool, wholeSize: to.Variable(settings.Ref("to").Variable).Size()}
-	if settings.Has("wet") {
-		s.limits.Wet = new(settings.Number("wet"))
+	if settings.Has("wet_depth") {
+		s.limits.Wet = new(settings.Number("wet_depth"))
 	}
 	if settings.Has("floor") {
 		s.limits.Floor = new(settings.Number("floor"))
@@ -175,7 +175,7 @@ func (Stage) Run(ctx context.Context, request plugins.RunRequest) (*plugins.Resu
 	if skipped := s.samples.Size() - len(s.rows); skipped > 0 {
 		result.Summary += fmt.Sprintf("; skipped %d samples that are all gaps", skipped)
 	}
-	if settings.Has("wet") {
+	if settings.Has("wet_depth") {
 		result.Values["wet_agreement"] = v.wet
 	}
 	result.Model, err = m.Save(ctx)
