@@ -15,13 +15,9 @@ def best_step(method: str) -> float:
     torch.manual_seed(0)
     times, phase = torch.arange(32) / 10, torch.arange(64) / 10
     angle = 2 * times[:, None] + phase
-    spirals = torch.exp(-0.1 * times)[:, None, None] * torch.stack(
-        [angle.cos(), angle.sin()], dim=-1
-    )
+    spirals = torch.exp(-0.1 * times)[:, None, None] * torch.stack([angle.cos(), angle.sin()], dim=-1)
     linear, tanh = torch.nn.Linear, torch.nn.Tanh
-    rates = torch.nn.Sequential(
-        linear(2, 64), tanh(), linear(64, 64), tanh(), linear(64, 2)
-    )
+    rates = torch.nn.Sequential(linear(2, 64), tanh(), linear(64, 64), tanh(), linear(64, 2))
     optimiser = torch.optim.Adam(rates.parameters(), lr=1e-3, fused=True)
     taken = []
     for _ in range(150):
