@@ -67,16 +67,11 @@ data "random_field" "fronts" {
   seed       = each.value.seed
 }
 
-data "grid" "calendar" {
-  domain = domain.record
-  grid   = merge(local.grids.fine, { t = local.days })
-}
-
 data "derive" "anomalies" {
   for_each = data.fronts
   from     = each.value
   rename   = { value = each.key }
-  regrid   = merge(local.grids.fine, { t = data.calendar.t })
+  regrid   = local.grids.fine
 }
 
 data "derive" "weather" {
