@@ -17,7 +17,7 @@ func distribution() Stage {
 			{Name: "kind", Type: dsl.String, Default: "histogram", Choices: []string{"histogram", "cumulative", "duration"},
 				Doc: "A duration curve shows each value against the share of the time that it is exceeded, at Weibull's positions i/(n+1)."},
 			{Name: "bins", Type: dsl.Integer, Min: new(1.0), Max: new(1000.0), Doc: "A histogram's number of bins. By default they have a round width, and are more for more values."},
-			{Name: "by", Type: dsl.String, Doc: "A dimension whose entries each get a curve."},
+			{Name: "per", Type: dsl.String, Doc: "A dimension whose entries each get a curve."},
 			selectSetting, period.Setting, labelsSetting,
 		}, composeDistribution}
 }
@@ -75,7 +75,7 @@ func sampleAxis(in *inputs, name, units string, samples []sample) *figure.Axis {
 }
 
 func plainSamples(in *inputs) (samples []sample, _ *figure.Axis, err error) {
-	for _, setting := range []string{"by", "select", "period", "labels"} {
+	for _, setting := range []string{"per", "select", "period", "labels"} {
 		if in.Has(setting) {
 			return nil, nil, dsl.Errorf(setting, "%s applies to data, not to values", setting)
 		}
@@ -105,16 +105,16 @@ func variableSamples(in *inputs) (samples []sample, _ *figure.Axis, err error) {
 	if err := in.name(layers); err != nil {
 		return nil, nil, err
 	}
-	first, by, curves := layers[0], in.Text("by"), 0
+	first, per, curves := layers[0], in.Text("per"), 0
 	for _, l := range layers {
 		if _, err := l.values().In(first.values().Units); err != nil {
 			return nil, nil, dsl.Errorf("data", "%s cannot share an axis with %s: %v", l.ref, first.ref, err)
 		}
-		if by != "" && !l.has(by) {
-			return nil, nil, dsl.NoSuch("by", l.ref.String(), "dimension of several entries", by, l.values().Dims)
+		if per != "" && !l.has(per) {
+			return nil, nil, dsl.NoSuch("per", l.ref.String(), "dimension of several entries", per, l.values().Dims)
 		}
-		if curves++; by != "" {
-			curves += max(l.length(by), 1) - 1
+		if curves++; per != "" {
+			curves += max(l.length(per), 1) - 1
 		}
 	}
 	if err := tooManyCurves("data", curves); err != nil || in.planning {
@@ -124,7 +124,7 @@ func variableSamples(in *inputs) (samples []sample, _ *figure.Axis, err error) {
 		if len(layers) == 1 && !in.Has("labels") {
 			l.label = ""
 		}
-		facets, err := in.facets([]layer{l}, l.coordinate(by))
+		facets, err := in.facets([]layer{l}, l.coordinate(per))
 		if err != nil {
 			return nil, nil, err
 		}
