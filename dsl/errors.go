@@ -1,6 +1,7 @@
 package dsl
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -19,6 +20,22 @@ type Error struct {
 }
 
 func (e *Error) Error() string { return e.Message }
+
+// Mistakes takes joined errors apart, each with its whole message and the setting that it names, if any.
+func Mistakes(err error) (list []*Error) {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, each := range joined.Unwrap() {
+			list = append(list, Mistakes(each)...)
+		}
+		return list
+	}
+	flat := Error{}
+	if located, ok := errors.AsType[*Error](err); ok {
+		flat = *located
+	}
+	flat.Message = err.Error()
+	return []*Error{&flat}
+}
 
 // Errorf reports a mistake in a setting.
 func Errorf(setting, format string, args ...any) error {

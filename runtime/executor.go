@@ -35,21 +35,7 @@ func verdictOn(node *Node, err error) Report {
 
 // Failure reports a stage's error.
 func Failure(node *Node, err error) Report {
-	return Report{Event{Type: Failed, Address: node.Address, Message: err.Error()}, node.Key, mistakesIn(err), errors.Is(err, store.ErrDamaged)}
-}
-
-func mistakesIn(err error) (mistakes []*dsl.Error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		for _, each := range joined.Unwrap() {
-			mistakes = append(mistakes, mistakesIn(each)...)
-		}
-		return mistakes
-	}
-	mistake := &dsl.Error{Message: err.Error()}
-	if located, ok := errors.AsType[*dsl.Error](err); ok {
-		mistake.Setting, mistake.Name = located.Setting, located.Name
-	}
-	return []*dsl.Error{mistake}
+	return Report{Event{Type: Failed, Address: node.Address, Message: err.Error()}, node.Key, dsl.Mistakes(err), errors.Is(err, store.ErrDamaged)}
 }
 
 func (r Report) scrubbed(secrets *dsl.Secrets) Report {

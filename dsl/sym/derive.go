@@ -171,6 +171,24 @@ func Jet(e Expr) (base Expr, coordinates []string) {
 	return e, coordinates
 }
 
+// Jets lists the variables of those names, and their derivatives, that are in some expressions.
+func Jets(names []string, exprs ...Expr) []Expr {
+	return slices.DeleteFunc(Leaves(exprs...), func(leaf Expr) bool {
+		base, _ := Jet(leaf)
+		return !slices.Contains(names, base.Name())
+	})
+}
+
+// OrderAlong counts how often one coordinate is among those of a Jet.
+func OrderAlong(coordinates []string, name string) (order int) {
+	for _, coordinate := range coordinates {
+		if coordinate == name {
+			order++
+		}
+	}
+	return order
+}
+
 // Expand works out every derivative by the chain rule, until only derivatives
 // of the given fields remain. Any other variable is a coordinate or a constant.
 func Expand(e Expr, fields ...string) Expr {

@@ -121,24 +121,9 @@ func Answer(reply *Message, err error) *Message {
 		reply = &Message{}
 	}
 	if reply.Method = Done; err != nil {
-		reply = &Message{Method: Failed, Header: Header{Description: reply.Description, Errors: flatten(err)}}
+		reply = &Message{Method: Failed, Header: Header{Description: reply.Description, Errors: dsl.Mistakes(err)}}
 	}
 	return reply
-}
-
-func flatten(err error) (list []*dsl.Error) {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		for _, each := range joined.Unwrap() {
-			list = append(list, flatten(each)...)
-		}
-		return list
-	}
-	flat := dsl.Error{}
-	if located, ok := errors.AsType[*dsl.Error](err); ok {
-		flat = *located
-	}
-	flat.Message = err.Error()
-	return []*dsl.Error{&flat}
 }
 
 // Err gives back the errors of a Failed message, or nil for any other.

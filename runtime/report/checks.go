@@ -79,7 +79,7 @@ func judge(checks []check, missing []string, stages int) verdict {
 	for _, c := range checks {
 		counts[c.State]++
 	}
-	v := verdict{Detail: counted(stages, "stage") + " completed."}
+	v := verdict{Detail: dsl.Counted(stages, "stage") + " completed."}
 	if missing != nil {
 		v.Detail += " Without a result: " + dsl.Listing(missing) + "."
 	}

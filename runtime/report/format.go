@@ -124,13 +124,6 @@ func seconds(value float64) string {
 	return fmt.Sprintf("%.1f h", value/time.Hour.Seconds())
 }
 
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
-
 var instanceKeys = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\[("([^"\\]|\\.)*"|[^\]]*)\]`) })
 
 // blockOf is an address without the keys of its instances.

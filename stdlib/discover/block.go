@@ -218,7 +218,7 @@ func (p *problem) conditions(equations []*equation, dim string, side int) (condi
 			outer := p.library[j].orders[slices.Index(p.axes(), dim)]
 			for _, leaf := range sym.Leaves(p.library[j].inner) {
 				base, along := sym.Jet(leaf)
-				orders[base.Name()] = max(orders[base.Name()], outer+countOf(along, dim))
+				orders[base.Name()] = max(orders[base.Name()], outer+sym.OrderAlong(along, dim))
 			}
 		}
 	}
@@ -228,13 +228,4 @@ func (p *problem) conditions(equations []*equation, dim string, side int) (condi
 		}
 	}
 	return conditions
-}
-
-func countOf(names []string, name string) (count int) {
-	for _, other := range names {
-		if other == name {
-			count++
-		}
-	}
-	return count
 }

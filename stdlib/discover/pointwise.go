@@ -94,7 +94,7 @@ func (p *problem) valuesOf(leaf sym.Expr, r *record) []float64 {
 	}
 	values := r.values[slices.Index(p.variables(), base.Name())]
 	for j, name := range p.axes() {
-		order := countOf(along, name)
+		order := sym.OrderAlong(along, name)
 		if order == 0 {
 			continue
 		}

@@ -73,12 +73,7 @@ func (s *system) expand(e sym.Expr) sym.Expr {
 }
 
 // jets lists the fields and their derivatives in an expression that has been expanded.
-func (s *system) jets(e sym.Expr) []sym.Expr {
-	return slices.DeleteFunc(sym.Leaves(e), func(leaf sym.Expr) bool {
-		base, _ := sym.Jet(leaf)
-		return !slices.Contains(s.fields, base.Name())
-	})
-}
+func (s *system) jets(e sym.Expr) []sym.Expr { return sym.Jets(s.fields, e) }
 
 func (s *system) mentions(e sym.Expr, names []string) bool {
 	return slices.ContainsFunc(sym.Names(e), func(name string) bool { return slices.Contains(names, name) })

@@ -8,6 +8,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/period"
 	"github.com/thalweg/thalweg/stdlib/pointwise"
 )
@@ -174,7 +175,7 @@ func (p *Pair) Compared(first, end int) (predicted, observed []float64, err erro
 			continue
 		}
 		for _, v := range []*plugins.Variable{p.Predicted, p.Observed} {
-			if value := v.Values[at]; math.IsNaN(value) || math.IsInf(value, 0) {
+			if value := v.Values[at]; is.NotFinite(value) {
 				return nil, nil, fmt.Errorf("%s is %v at %s, where there is an observation", v.Name, value, p.Coordinates.Place(v.Dims, v.Shape, at))
 			}
 		}

@@ -99,12 +99,7 @@ func (f *flow) expand(e sym.Expr) sym.Expr {
 }
 
 // unknowns lists the fields, and their derivatives, in some expressions.
-func (f *flow) unknowns(exprs ...sym.Expr) []sym.Expr {
-	return slices.DeleteFunc(sym.Leaves(exprs...), func(leaf sym.Expr) bool {
-		base, _ := sym.Jet(leaf)
-		return !slices.Contains(f.Fields, base.Name())
-	})
-}
+func (f *flow) unknowns(exprs ...sym.Expr) []sym.Expr { return sym.Jets(f.Fields, exprs...) }
 
 func without(e sym.Expr, leaves ...sym.Expr) sym.Expr {
 	return sym.Rewrite(e, func(e sym.Expr) (sym.Expr, bool) {

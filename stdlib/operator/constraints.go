@@ -41,7 +41,7 @@ func (ph *physics) impose(c condition, variables map[string]variable) sym.Expr {
 		outermost = r.count - 1
 	}
 	slope := sym.Zero
-	for _, jet := range jetsOf(ph.problem, c.residual) {
+	for _, jet := range sym.Jets(ph.problem.Fields, c.residual) {
 		_, along := sym.Jet(jet)
 		first, weights := r.stencil(s[axis][0], len(along))
 		slope = sym.Add(slope, sym.Scale(v.Deviation*weights[outermost-first], sym.Partial(c.residual, jet)))

@@ -166,7 +166,7 @@ func (ph *physics) jet(v variable, along []string, s sites) sym.Expr {
 	taps := once(ph.network, func() *field.Sparse {
 		var maps alongAxes
 		for i, r := range ph.rulers {
-			m, order := axisMap{rows: len(s[i]), points: r.count}, timesIn(along, r.Name)
+			m, order := axisMap{rows: len(s[i]), points: r.count}, sym.OrderAlong(along, r.Name)
 			for row, at := range s[i] {
 				if v.input && order == 0 && !r.Periodic {
 					at = min(max(at, 0), float64(r.count-1))
@@ -184,15 +184,6 @@ func (ph *physics) jet(v variable, along []string, s sites) sym.Expr {
 		v.Mean = 0
 	}
 	return v.undo(ph.Sum(field.Gather(taps, v.column)))
-}
-
-func timesIn(names []string, name string) (count int) {
-	for _, other := range names {
-		if other == name {
-			count++
-		}
-	}
-	return count
 }
 
 // over has a value for each site, from its place along each axis.

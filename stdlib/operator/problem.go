@@ -102,17 +102,9 @@ func conditionsOf(p *dsl.Problem) (all []condition) {
 	return all
 }
 
-// jetsOf lists the fields, and their derivatives, in an expression.
-func jetsOf(p *dsl.Problem, e sym.Expr) []sym.Expr {
-	return slices.DeleteFunc(sym.Leaves(e), func(leaf sym.Expr) bool {
-		base, _ := sym.Jet(leaf)
-		return !slices.Contains(p.Fields, base.Name())
-	})
-}
-
 // orderAcross is the order of a condition that is linear in one field and its derivatives along one axis, or else -1.
 func orderAcross(p *dsl.Problem, residual sym.Expr, field, axis string) int {
-	order, jets := -1, jetsOf(p, residual)
+	order, jets := -1, sym.Jets(p.Fields, residual)
 	for _, jet := range jets {
 		base, along := sym.Jet(jet)
 		if base.Name() != field || !plugins.Subset(along, []string{axis}) || !sym.Linear(residual, jets...) {

@@ -10,6 +10,7 @@ import (
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/internal/seeded"
 	"github.com/thalweg/thalweg/stdlib/operator/field"
 )
@@ -51,13 +52,13 @@ func (ph *physics) residuals(inputs, outputs []sym.Expr, t task) (all []residual
 
 // symbolOf gives about how large a residual comes of fields that are out by a wave of their own deviation, with some wavenumbers.
 func (ph *physics) symbolOf(expanded sym.Expr) func(wavenumbers []float64) float64 {
-	leaves, jets, variables := sym.Leaves(expanded), jetsOf(ph.problem, expanded), ph.variablesOf(make([]sym.Expr, len(ph.Inputs)), make([]sym.Expr, len(ph.Outputs)))
+	leaves, jets, variables := sym.Leaves(expanded), sym.Jets(ph.problem.Fields, expanded), ph.variablesOf(make([]sym.Expr, len(ph.Inputs)), make([]sym.Expr, len(ph.Outputs)))
 	partials, sizes, orders := make([]sym.Expr, len(jets)), make([]float64, len(jets)), make([][]float64, len(jets))
 	for j, jet := range jets {
 		base, along := sym.Jet(jet)
 		partials[j] = sym.Scale(variables[base.Name()].Deviation, sym.Partial(expanded, jet))
 		for _, r := range ph.rulers {
-			orders[j] = append(orders[j], float64(timesIn(along, r.Name)))
+			orders[j] = append(orders[j], float64(sym.OrderAlong(along, r.Name)))
 		}
 	}
 	tape, random, point := sym.NewTape(leaves, partials...), seeded.New(0, "probes"), make([]float64, len(leaves))
@@ -80,7 +81,7 @@ func (ph *physics) symbolOf(expanded sym.Expr) func(wavenumbers []float64) float
 			}
 		}
 		for j, value := range tape.Eval(point...) {
-			if !notFinite(value) {
+			if is.Finite(value) {
 				sizes[j] += math.Abs(value) / probes
 			}
 		}
@@ -138,9 +139,9 @@ func (ph *physics) interior(e sym.Expr, name string, variables map[string]variab
 	expanded, s := ph.problem.Expand(e), make(sites, len(ph.rulers))
 	for i, r := range ph.rulers {
 		order := 0
-		for _, jet := range jetsOf(ph.problem, expanded) {
+		for _, jet := range sym.Jets(ph.problem.Fields, expanded) {
 			if _, along := sym.Jet(jet); !r.Periodic {
-				order = max(order, timesIn(along, r.Name))
+				order = max(order, sym.OrderAlong(along, r.Name))
 			}
 		}
 		s[i] = run(float64(order)/2, r.count-order)
@@ -201,7 +202,7 @@ func (m *model) guessScales(ctx context.Context, t task, pool *compute.Pool) err
 				for _, sample := range t.training {
 					mean += norms[sample][i] / float64(len(t.training))
 				}
-				if residual.field == port.Name && !notFinite(mean) {
+				if residual.field == port.Name && is.Finite(mean) {
 					largest = max(largest, mean)
 				}
 			}

@@ -8,6 +8,7 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/period"
 )
 
@@ -116,14 +117,12 @@ func (m *model) samplesOf(data *plugins.Dataset) (s *samples, err error) {
 	return s, err
 }
 
-func notFinite(value float64) bool { return value-value != 0 }
-
 // gapInStates finds a state that lacks a value in a frame, or gives -1.
 func (c *config) gapInStates(data *samples, frame int) (input, point int) {
 	for i, port := range c.Inputs {
 		if !port.Initial {
 			continue
-		} else if at := slices.IndexFunc(data.field(data.inputs[i], frame), notFinite); at >= 0 {
+		} else if at := slices.IndexFunc(data.field(data.inputs[i], frame), is.NotFinite); at >= 0 {
 			return i, at
 		}
 	}

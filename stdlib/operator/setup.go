@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
@@ -12,6 +11,7 @@ import (
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/fit"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/internal/seeded"
 	"github.com/thalweg/thalweg/stdlib/predict"
 )
@@ -64,7 +64,7 @@ func (o *outline) divide(settings *dsl.Settings, model *plugins.Signature, targe
 		for _, dim := range dims {
 			lengths = append(lengths, first.Shape[slices.Index(first.Dims, dim)])
 		}
-		return (&plugins.Variable{Shape: lengths}).Size()
+		return plugins.SizeOf(lengths)
 	}
 	for _, dim := range counted {
 		if !slices.Contains(first.Dims, dim) {
@@ -167,7 +167,7 @@ func (m *model) adopt(settings *dsl.Settings, o outline, all *plugins.Dataset) e
 		v := o.bound.Variable(port.Name)
 		if v == nil {
 			continue
-		} else if at := slices.IndexFunc(v.Values, func(x float64) bool { return math.IsInf(x, 0) }); at >= 0 {
+		} else if at := slices.IndexFunc(v.Values, is.Infinite); at >= 0 {
 			return dsl.Errorf("data", "%s is infinite at %s", v.Name, o.bound.Place(v.Dims, v.Shape, at))
 		} else if gapsIn(v.Values) == len(v.Values) {
 			return dsl.Errorf("data", "%s has no values to fit", v.Name)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/period"
 	"github.com/thalweg/thalweg/stdlib/plot/figure"
 )
@@ -122,7 +123,7 @@ func fieldAxes(in *inputs, l layer) (x, y *plugins.Variable, err error) {
 			return nil, nil, dsl.NoSuch("axes", l.ref.String(), "dimension or column", name, l.axes())
 		} else if v.IsText {
 			return nil, nil, dsl.Errorf("axes", "%s holds text, so it cannot be an axis", name)
-		} else if !in.planning && v.Dims[0] == name && slices.ContainsFunc(v.Values, func(at float64) bool { return at-at != 0 }) {
+		} else if !in.planning && v.Dims[0] == name && slices.ContainsFunc(v.Values, is.NotFinite) {
 			return nil, nil, fmt.Errorf("the coordinate %s has a gap, so its cells have no place", name)
 		}
 	}

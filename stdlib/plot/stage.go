@@ -78,7 +78,7 @@ func (s Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, 
 	_, err := pageOf(request.Settings)
 	if err == nil {
 		_, err = s.compose(&inputs{Settings: request.Settings, planning: true,
-			load: func(refs ...dsl.Ref) (*plugins.Dataset, error) { return request.Dataset(refs...), nil }})
+			load: request.Headers})
 	}
 	return &plugins.Description{}, err
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/internal/layout"
 )
 
@@ -91,7 +92,7 @@ func addContext(ctx context.Context, request plugins.RunRequest, model plugins.M
 	table := plugins.NewDataset()
 	for _, v := range observed.Variables[:len(signature.Inputs)+len(signature.Outputs)] {
 		values := v.Broadcast(dims, shape).Values
-		if at := slices.IndexFunc(values, func(x float64) bool { return math.IsInf(x, 0) }); at >= 0 {
+		if at := slices.IndexFunc(values, is.Infinite); at >= 0 {
 			return dsl.Errorf("context", "%s is infinite at %s", v.Name, observed.Place(dims, shape, at))
 		}
 		table.Set(plugins.NewVariable(v.Name, []string{"%point"}, []int{len(values)}, values))

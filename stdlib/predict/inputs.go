@@ -5,12 +5,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/bind"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/period"
 	"github.com/thalweg/thalweg/stdlib/pointwise"
 	"github.com/thalweg/thalweg/stdlib/probability"
@@ -46,7 +46,7 @@ func Bind(setting string, ports []plugins.Port, data *plugins.Dataset) (*plugins
 		bound.Set(converted)
 	}
 	dims, shape := plugins.Dims(bound.Variables...)
-	if (&plugins.Variable{Shape: shape}).Size() > plugins.MaxElements {
+	if plugins.SizeOf(shape) > plugins.MaxElements {
 		errs = append(errs, dsl.Errorf(setting, "the dimensions %v with the lengths %v make more than %d points", dims, shape, plugins.MaxElements))
 	}
 	for _, coordinate := range data.Coordinates(dims) {
@@ -65,7 +65,7 @@ func Inputs(ports []plugins.Port, data *plugins.Dataset) (*plugins.Dataset, erro
 	}
 	for _, port := range ports {
 		v := inputs.Variable(port.Name)
-		if at := slices.IndexFunc(v.Values, notFinite); at >= 0 && !port.Initial {
+		if at := slices.IndexFunc(v.Values, is.NotFinite); at >= 0 && !port.Initial {
 			return nil, dsl.Errorf("data", "the input %s has a gap at %s. Close it with fill in data \"derive\", or leave that part out", v.Name, data.Place(v.Dims, v.Shape, at))
 		}
 	}
@@ -156,15 +156,13 @@ func Within(domain *dsl.Domain, inputs *plugins.Dataset) error {
 	return nil
 }
 
-func notFinite(value float64) bool { return math.IsNaN(value) || math.IsInf(value, 0) }
-
 // firstFailure finds a value that is not finite at a point that is not outside, or gives -1.
 func firstFailure(v, outside *plugins.Variable) int {
 	if outside != nil {
 		outside = outside.Broadcast(v.Dims, v.Shape)
 	}
 	for at, value := range v.Values {
-		if notFinite(value) && (outside == nil || outside.Values[at] == 0) {
+		if is.NotFinite(value) && (outside == nil || outside.Values[at] == 0) {
 			return at
 		}
 	}

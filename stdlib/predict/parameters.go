@@ -24,21 +24,14 @@ func checkReady(settings *dsl.Settings, model *plugins.Signature) error {
 		return nil
 	case onlyBounds:
 		return dsl.Errorf("model", "%s has not been fitted. Predict with the calibrate or train stage that fits it, or give %s in its block or as parameters = DATASET here",
-			ref, dsl.Listing(boundNames(model)))
+			ref, dsl.Listing(plugins.BoundNames(model.Bounds)))
 	}
 	return dsl.Errorf("model", "%s has not been fitted. Predict with the stage that fits it, such as train.NAME or pinn.NAME", ref)
 }
 
-func boundNames(model *plugins.Signature) (names []string) {
-	for _, bound := range model.Bounds {
-		names = append(names, bound.Name)
-	}
-	return names
-}
-
 // parameterSets picks a model's bounded parameters from a dataset or its header, followed by their coordinates.
 func parameterSets(model *plugins.Signature, given *plugins.Dataset) (*plugins.Dataset, error) {
-	names := boundNames(model)
+	names := plugins.BoundNames(model.Bounds)
 	if len(names) == 0 || model.Fields != nil {
 		return nil, dsl.Errorf("parameters", "the model has no parameter with bounds to set")
 	}
@@ -149,7 +142,7 @@ func runSet(ctx context.Context, model any, sets *plugins.Dataset, index int, in
 		return nil, errors.New("the model's parameters cannot be set")
 	}
 	parameters := plugins.NewDataset()
-	for _, name := range boundNames(parametric.Signature()) {
+	for _, name := range plugins.BoundNames(parametric.Signature().Bounds) {
 		if v := sets.Variable(name); v != nil {
 			parameters.Set(plugins.NewScalar(name, v.Values[min(index, len(v.Values)-1)]))
 		}

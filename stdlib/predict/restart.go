@@ -8,6 +8,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/period"
 	"github.com/thalweg/thalweg/stdlib/sequence"
 )
@@ -70,7 +71,7 @@ func addRestart(request plugins.RunRequest, model *plugins.Signature, inputs *pl
 	}
 	for _, name := range append(plugins.PortNames(model.States), sequence.Time) {
 		if v := saved.Variable(name); v != nil {
-			if at := slices.IndexFunc(v.Values, notFinite); at >= 0 {
+			if at := slices.IndexFunc(v.Values, is.NotFinite); at >= 0 {
 				return dsl.Errorf("restart", "there is no saved %s for %s", name, saved.Place(v.Dims, v.Shape, at))
 			}
 			inputs.Set(&plugins.Variable{Name: sequence.Saved(name), Dims: v.Dims, Shape: v.Shape, Values: v.Values})

@@ -1,7 +1,6 @@
 package solution
 
 import (
-	"context"
 	"encoding/json"
 	"math"
 	"slices"
@@ -146,9 +145,4 @@ func (s *Solution) fill(v *plugins.Variable, source *bind.Source) error {
 		}
 	}
 	return nil
-}
-
-// ModelOf is the model in a result that has not been through the store.
-func ModelOf(ctx context.Context, result *plugins.Result, host plugins.Host) (plugins.Model, error) {
-	return Type{}.Load(ctx, result.Model.Joined(result.Dataset), host)
 }

@@ -37,7 +37,7 @@ func model(t *testing.T, p *dsl.Problem, n int, options solution.Options, faces 
 	if err != nil {
 		t.Fatal(err)
 	}
-	m, err := solution.ModelOf(t.Context(), result, host)
+	m, err := solution.Type{}.Load(t.Context(), result.Model.Joined(result.Dataset), host)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -67,7 +67,7 @@ func augment(settings *dsl.Settings, training, validation *examples) (_, _ *exam
 func (e *examples) copied(changes []*dsl.Settings) (*examples, error) {
 	like, all := e.target(0), *e
 	dims, shape := append([]string{copyDim}, like.Dims...), append([]int{len(changes) + 1}, like.Shape...)
-	if size := (&plugins.Variable{Shape: shape}).Size(); size > plugins.MaxElements {
+	if size := plugins.SizeOf(shape); size > plugins.MaxElements {
 		return nil, dsl.Errorf("augment", "the copies would have %d points, above the limit of %d", size, plugins.MaxElements)
 	}
 	// A state is both an input and a target, which differ in their gaps.

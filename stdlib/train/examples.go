@@ -9,6 +9,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/period"
 	"github.com/thalweg/thalweg/stdlib/pointwise"
@@ -213,7 +214,7 @@ func newExamples(ctx context.Context, settings *dsl.Settings, model plugins.Mode
 	}
 	for i := range targets {
 		v := e.target(i)
-		if at := slices.IndexFunc(v.Values, func(x float64) bool { return math.IsInf(x, 0) }); at >= 0 {
+		if at := slices.IndexFunc(v.Values, is.Infinite); at >= 0 {
 			return nil, dsl.Errorf("targets", "%s is infinite at %s", v.Name, data.Place(v.Dims, v.Shape, at))
 		}
 		if !slices.ContainsFunc(v.Values, func(x float64) bool { return !math.IsNaN(x) }) {

@@ -39,7 +39,7 @@ func (e *examples) weighLanes(target int, factors []float64) {
 	v, time := e.target(target), period.Time(e.targets)
 	steps, stride := v.Size(), 1
 	if time != nil {
-		steps, stride = time.Size(), (&plugins.Variable{Shape: v.Shape[slices.Index(v.Dims, time.Dims[0])+1:]}).Size()
+		steps, stride = time.Size(), plugins.SizeOf(v.Shape[slices.Index(v.Dims, time.Dims[0])+1:])
 	}
 	weights, series := make([]float64, v.Size()/steps), make([]float64, steps)
 	for lane := range weights {

@@ -151,7 +151,7 @@ func newThroughTime(ctx context.Context, settings *dsl.Settings, model plugins.D
 // trimmed leaves out the time before the examples that is not needed to warm up for them, and all after.
 func (e *examples) trimmed() *examples {
 	time, like, warmup := period.Time(e.targets), e.target(0), period.WarmupOf(e.targets)
-	stride := (&plugins.Variable{Shape: like.Shape[slices.Index(like.Dims, time.Dims[0])+1:]}).Size()
+	stride := plugins.SizeOf(like.Shape[slices.Index(like.Dims, time.Dims[0])+1:])
 	first, last := time.Size(), 0
 	for _, at := range e.points {
 		first, last = min(first, at/stride%time.Size()), max(last, at/stride%time.Size())

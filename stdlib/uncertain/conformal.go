@@ -149,7 +149,7 @@ func (c *conformal) Fit(ctx context.Context, request plugins.FitRequest) error {
 
 func (c *conformal) recordOf(f *probability.Forecast, targets *plugins.Dataset, name string) (best *record, err error) {
 	observed, predicted := targets.Variable(name), f.Outputs.Variable(name)
-	if dims, shape := plugins.Dims(predicted, observed); len(dims) != len(observed.Dims) || (&plugins.Variable{Shape: shape}).Size() != observed.Size() {
+	if dims, shape := plugins.Dims(predicted, observed); len(dims) != len(observed.Dims) || plugins.SizeOf(shape) != observed.Size() {
 		return nil, dsl.Errorf("targets", "the model gives %s over %v with the shape %v, and the data has it over %v with the shape %v", name, predicted.Dims, predicted.Shape, observed.Dims, observed.Shape)
 	}
 	predicted = predicted.Broadcast(observed.Dims, observed.Shape)

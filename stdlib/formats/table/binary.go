@@ -7,6 +7,7 @@ import (
 	"github.com/apache/arrow/go/v17/arrow/memory"
 
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // Keys of the metadata in the Parquet files written here.
@@ -86,7 +87,7 @@ func (long longIntegers) keepAsText(v *plugins.Variable) {
 	}
 	v.Text = make([]string, len(v.Values))
 	for row, value := range v.Values {
-		if v.Text[row] = long[row]; v.Text[row] == "" && isNumber(value) {
+		if v.Text[row] = long[row]; v.Text[row] == "" && is.Number(value) {
 			v.Text[row] = strconv.FormatFloat(value, 'f', 0, 64)
 		}
 	}

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"runtime"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/tasks"
 )
 
 // chunkSize is how much text is parsed at a time, and so the longest that a row may be.
@@ -133,26 +133,15 @@ func (t *textTable) probes() ([]*chunk, error) {
 	return chunks, nil
 }
 
-// inParallel runs jobs on all cores. It gives the error of the first job that fails, and starts none after that.
-func inParallel(jobs int, worker func() func(job int) error) error {
-	var next atomic.Int64
-	var group sync.WaitGroup
-	failures := make([]error, jobs)
-	for range min(jobs, runtime.GOMAXPROCS(0)) {
-		group.Go(func() {
-			run := worker()
-			for job := int(next.Add(1) - 1); job < jobs; job = int(next.Add(1) - 1) {
-				if failures[job] = run(job); failures[job] != nil {
-					next.Store(int64(jobs))
-				}
-			}
-		})
-	}
-	group.Wait()
-	if at := slices.IndexFunc(failures, func(err error) bool { return err != nil }); at >= 0 {
-		return failures[at]
-	}
-	return nil
+// inParallel runs jobs on all cores. Each thread that gets any makes one worker for them.
+func inParallel(jobs int, newWorker func() func(job int) error) error {
+	workers := make([]func(int) error, runtime.GOMAXPROCS(0))
+	return tasks.Share(len(workers), jobs, func(thread, job int) error {
+		if workers[thread] == nil {
+			workers[thread] = newWorker()
+		}
+		return workers[thread](job)
+	})
 }
 
 // parse reads the chunks into a variable for each column, reusing those of an earlier pass.

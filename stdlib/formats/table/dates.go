@@ -9,6 +9,7 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/formats/table/cell"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // The parts of a date that may each have a column.
@@ -42,9 +43,9 @@ func (f *frame) assembleDates(settings *dsl.Settings) error {
 	}
 	dates := f.columns[at]
 	if next := at + 1; next < len(f.columns) && f.clocks[f.columns[next]] && !slices.Contains(settings.Texts("index"), f.columns[next].Name) {
-		if clock := f.columns[next]; slices.ContainsFunc(clock.Values, isNumber) {
+		if clock := f.columns[next]; slices.ContainsFunc(clock.Values, is.Number) {
 			for row, seconds := range clock.Values {
-				if math.IsNaN(seconds) && isNumber(dates.Values[row]) {
+				if math.IsNaN(seconds) && is.Number(dates.Values[row]) {
 					return fmt.Errorf(`%s has no time of day in %q; to use the dates alone, set types = { %[2]q = "text" }`, f.place(row), clock.Name)
 				}
 				dates.Values[row] += seconds
@@ -89,7 +90,7 @@ func (f *frame) dateFromParts(settings *dsl.Settings) error {
 	for _, v := range f.columns {
 		if part := datePart(v.Name); part >= 0 {
 			parts[part] = v.Values
-		} else if f.clocks[v] && slices.ContainsFunc(v.Values, isNumber) {
+		} else if f.clocks[v] && slices.ContainsFunc(v.Values, is.Number) {
 			parts[secondPart] = v.Values
 		} else if strings.EqualFold(v.Name, "min") && parts[hourPart] != nil {
 			parts[minutePart] = v.Values

@@ -8,6 +8,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/internal/pages"
 )
 
@@ -120,14 +121,12 @@ func (f *frame) chooseIndex(settings *dsl.Settings) []string {
 	for _, v := range f.columns {
 		if v.IsDate() && !slices.ContainsFunc(v.Values, math.IsNaN) {
 			return []string{v.Name}
-		} else if v.IsDate() && index == nil && slices.ContainsFunc(v.Values, isNumber) {
+		} else if v.IsDate() && index == nil && slices.ContainsFunc(v.Values, is.Number) {
 			index = []string{v.Name}
 		}
 	}
 	return index
 }
-
-func isNumber(value float64) bool { return !math.IsNaN(value) }
 
 // dataset lays the columns out over the index. For a partial frame it gives a description.
 func (f *frame) dataset(index []string, settings *dsl.Settings) (*plugins.Dataset, error) {

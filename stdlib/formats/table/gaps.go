@@ -9,6 +9,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // sentinelSet holds the numbers that people write for "no value". Every cell is looked up, so it is a table without collisions.
@@ -94,7 +95,7 @@ func (f *frame) detectGaps(v *plugins.Variable) error {
 	for _, mark := range found {
 		alike, least := 0, math.Inf(1)
 		for _, value := range v.Values {
-			if isNumber(value) && !set.has(value) {
+			if is.Number(value) && !set.has(value) {
 				if least = min(least, value); value/mark >= 0.5 && value/mark <= 2 {
 					alike++
 				}

@@ -34,7 +34,7 @@ func newLongTable(d *plugins.Dataset) (*longTable, error) {
 	byRank := slices.SortedStableFunc(slices.Values(d.Variables), func(a, b *plugins.Variable) int { return len(b.Dims) - len(a.Dims) })
 	t := &longTable{index: []string{}}
 	t.dims, t.shape = plugins.Dims(byRank...)
-	t.rows = (&plugins.Variable{Shape: t.shape}).Size()
+	t.rows = plugins.SizeOf(t.shape)
 	if t.rows > maxCells/len(d.Variables) {
 		return nil, fmt.Errorf("a table over %v would have more than %d cells; select fewer variables, or write an array format", t.dims, maxCells)
 	}

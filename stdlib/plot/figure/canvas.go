@@ -150,9 +150,8 @@ func (c *canvas) encode() ([]byte, error) {
 
 // Where a text lies against its anchor.
 const (
-	fromLeft  = 0.0
-	centred   = 0.5
-	fromRight = 1.0
+	fromLeft = 0.0
+	centred  = 0.5
 )
 
 // text writes with the middle of its capitals at y.

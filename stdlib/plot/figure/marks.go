@@ -8,6 +8,8 @@ import (
 
 	"gonum.org/v1/plot/vg"
 	"gonum.org/v1/plot/vg/draw"
+
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // Mark is something drawn within a panel's axes.
@@ -277,7 +279,7 @@ type Pool struct {
 
 // Add counts a value in, unless it is a gap or infinite.
 func (p *Pool) Add(value float64) {
-	if value-value != 0 {
+	if is.NotFinite(value) {
 		return
 	}
 	if p.Count++; !p.Peaks {
