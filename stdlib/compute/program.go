@@ -96,7 +96,7 @@ func newProgram[T kernel.Float](l *layout, options kernel.Options) (*program[T],
 		p.memory[l.ones+i] = 1
 	}
 	for _, constant := range l.constants {
-		convert(p.memory[constant.Index:], constant.Values)
+		kernel.Convert(p.memory[constant.Index:], constant.Values)
 	}
 	for _, output := range l.outputs {
 		if !output.Shape.PerPoint() {
@@ -153,13 +153,6 @@ func moveIn[T kernel.Float](memory []T, m move) {
 	}
 }
 
-func convert[To, From kernel.Float](to []To, from []From) {
-	to = to[:len(from)]
-	for i, value := range from {
-		to[i] = To(value)
-	}
-}
-
 func (p *program[T]) TileSize() int { return p.tile }
 
 func (p *program[T]) tileCount() int { return (p.points + p.tile - 1) / p.tile }
@@ -186,7 +179,7 @@ func (p *program[T]) SetPoints(count int, inputs map[string][]float64) {
 			// Padding repeats a real point, so that it computes nothing worse than that point does.
 			var padding T
 			if given {
-				convert(row, column[tile*p.tile:][:real])
+				kernel.Convert(row, column[tile*p.tile:][:real])
 				padding = row[0]
 			} else {
 				fill(row, 1)
@@ -221,7 +214,7 @@ func (p *program[T]) setChunks(count int) {
 }
 
 func (p *program[T]) begin(parameters []float64) int {
-	convert(p.memory, parameters[:p.Parameters])
+	kernel.Convert(p.memory, parameters[:p.Parameters])
 	for _, run := range p.before {
 		run(p.memory)
 	}
@@ -274,7 +267,7 @@ func (p *program[T]) conclude(memory, totals []T, results []float64) {
 			rows, cols = 1, rows*cols
 		}
 		for row := range rows {
-			convert(results, memory[ref.Offset+row*ref.RowStride:][:cols])
+			kernel.Convert(results, memory[ref.Offset+row*ref.RowStride:][:cols])
 			results = results[cols:]
 		}
 	}

@@ -65,7 +65,7 @@ func Compile[T kernel.Float](g *Graph, outputs []sym.Expr, batch int, reverse bo
 	p.plan = newPlan(lower(g, kept, p.slots, reverse), p.slots)
 	p.memory = allocate[T](p.global.size)
 	for _, b := range p.constants {
-		Convert(p.memory[b.start:], b.values)
+		kernel.Convert(p.memory[b.start:], b.values)
 	}
 	for _, ph := range p.phases {
 		p.tasks = append(p.tasks, p.task(ph))
@@ -77,17 +77,6 @@ func allocate[T kernel.Float](length int) []T {
 	memory := kernel.Aligned[T](length + 1)
 	pages.PreferHuge(memory)
 	return memory
-}
-
-// Convert copies numbers into another precision.
-func Convert[To, From kernel.Float](to []To, from []From) {
-	for to = to[:len(from)]; len(from) >= 4; to, from = to[4:], from[4:] {
-		t, f := (*[4]To)(to), (*[4]From)(from)
-		t[0], t[1], t[2], t[3] = To(f[0]), To(f[1]), To(f[2]), To(f[3])
-	}
-	for i, value := range from {
-		to[i] = To(value)
-	}
 }
 
 // Run takes a number of samples through the graph. A program with a reverse writes the gradient, summed over them.

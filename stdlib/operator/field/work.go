@@ -48,12 +48,12 @@ func (p *Program[T]) work(in *instruction, parts int) func(t *thread[T], operand
 			}
 		}
 	case importing:
-		return func(t *thread[T], o [][]T) { Convert(o[0], p.weights[w.first+t.tile*length:][:length]) }
+		return func(t *thread[T], o [][]T) { kernel.Convert(o[0], p.weights[w.first+t.tile*length:][:length]) }
 	case exporting:
 		return func(t *thread[T], o [][]T) {
 			to := p.gradient[w.first+t.tile*length:][:length]
 			if !w.again && p.first == 0 {
-				Convert(to, o[0][:length])
+				kernel.Convert(to, o[0][:length])
 				return
 			}
 			for i, value := range o[0][:length] {
