@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/dsl/units"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/bind"
 	"github.com/thalweg/thalweg/stdlib/fit"
@@ -42,7 +44,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if description.Model = s.signature(model); s.unknowns == nil {
 		description.Values = slices.DeleteFunc(description.Values, func(name string) bool { return report(nil)[name] != nil })
 	}
-	weights := s.tiling.subdomains()*s.weightsIn(model) + len(s.unknowns)
+	weights := s.tiling.subdomains()*s.trainedIn(model) + len(s.unknowns)
 	for _, name := range s.functions {
 		if f := request.Model(s.Parameters.Ref(name)); !f.Ready {
 			weights += nn.WeightsIn(f, len(f.Inputs), len(f.Inputs), 1)
@@ -51,7 +53,7 @@ func (Stage) Describe(request plugins.DescribeRequest) (*plugins.Description, er
 	if s.unknowns != nil && weights > maxLinearised {
 		errs = append(errs, dsl.Errorf("model", "the intervals of unknowns need a matrix of all pairs of weights, so there may be %d at most, not %d", maxLinearised, weights))
 	}
-	schedule, scheduleErr := scheduleOf(settings, weights)
+	schedule, scheduleErr := fit.ScheduleOf(settings, weights)
 	description.Cost.Work = schedule.Work(weights * s.tiling.windows())
 	description.Explain = func() []string {
 		analysed, _ := newSetup(s.task, nil) // plan has met all that it could refuse
@@ -69,7 +71,7 @@ func plan(request plugins.DescribeRequest, model *plugins.Signature) (*setup, er
 	}
 	batch, dataErr := bind.Check(request, p.Problem)
 	t, taskErr := newTask(settings, p, batch)
-	if err := errors.Join(dataErr, taskErr, p.checkModel(settings, model), checkConstrained(settings, p, model, t, batch), p.checkFunctions(request, t.tiling)); err != nil {
+	if err := errors.Join(dataErr, taskErr, p.checkModel(settings, model, batch), checkConstrained(settings, p, model, t, batch), p.checkFunctions(request, t.tiling)); err != nil {
 		return nil, err
 	}
 	t.builds, t.architecture = buildsIn(settings, model), model.Architecture
@@ -99,7 +101,7 @@ func checkKeys(settings *dsl.Settings, setting string, places ...place) error {
 	return errors.Join(errs...)
 }
 
-func (p *problem) checkModel(settings *dsl.Settings, model *plugins.Signature) error {
+func (p *problem) checkModel(settings *dsl.Settings, model *plugins.Signature, batch *bind.Batch) error {
 	ref, inputs, outputs := settings.Ref("model"), plugins.PortNames(model.Inputs), plugins.PortNames(model.Outputs)
 	switch own := p.inputs(); {
 	case model.Derivatives != plugins.AllDerivatives && model.Batch == nil || model.Hidden == nil:
@@ -108,8 +110,12 @@ func (p *problem) checkModel(settings *dsl.Settings, model *plugins.Signature) e
 		return dsl.Errorf("model", "%s reads %s, but the coordinates and ranges are %s", ref, dsl.Listing(inputs), dsl.Listing(own))
 	case len(outputs) > 0 && !plugins.Subset(p.Fields, outputs):
 		return dsl.Errorf("model", "%s gives %s, but the fields are %s", ref, dsl.Listing(outputs), dsl.Listing(p.Fields))
+	case !model.Ready || model.Domain != nil:
+		return nil
+	case slices.ContainsFunc(p.Domain.Axes(), func(axis dsl.Axis) bool { return axis.Periodic }) || batch.Dims != nil:
+		return dsl.Errorf("model", "%s was fitted to data, so it has no periodic axes, and no heads for a batch", ref)
 	}
-	return nil
+	return p.checkUnits("model", ref, slices.Concat(model.Inputs, model.Outputs)) // it keeps its own scaling
 }
 
 func checkConstrained(settings *dsl.Settings, p *problem, model *plugins.Signature, t task, batch *bind.Batch) error {
@@ -134,7 +140,11 @@ func (p *problem) checkFunctions(request plugins.DescribeRequest, t tiling) erro
 		return err
 	}
 	for _, name := range p.functions {
-		for _, port := range request.Model(p.Parameters.Ref(name)).Inputs {
+		ref := p.Parameters.Ref(name)
+		if err := p.checkFitted(name, ref, request.Model(ref)); err != nil {
+			return err
+		}
+		for _, port := range request.Model(ref).Inputs {
 			if jets := jetsOf(p.supplied, p.Expand(sym.Var(port.Name))); len(jets) > 0 {
 				return dsl.Errorf("problem", "%s reads %s, which comes from data. In a PINN it may read coordinates, fields and what is derived from those", name, jets[0])
 			}
@@ -145,6 +155,39 @@ func (p *problem) checkFunctions(request plugins.DescribeRequest, t tiling) erro
 	}
 	if (sought != nil || p.unknowns != nil) && request.Settings.Has("windows") && t.windows() > 1 {
 		return dsl.Errorf("windows", "what is unknown is estimated from all times together, so there can be only one window")
+	}
+	return nil
+}
+
+// checkFitted refuses a function that was fitted in other units, or that is a PINN of a smaller domain.
+func (p *problem) checkFitted(name string, ref dsl.Ref, f *plugins.Signature) error {
+	ports := slices.Clone(f.Inputs)
+	for _, output := range f.Outputs {
+		ports = append(ports, plugins.Port{Name: name, Units: output.Units})
+	}
+	if err := p.checkUnits("problem", ref, ports); err != nil || f.Domain == nil {
+		return err
+	}
+	for _, known := range f.Domain.Axes() {
+		for _, axis := range p.Domain.Axes() {
+			if err := known.Covers(axis.Low, axis.High); axis.Name == known.Name && err != nil {
+				return dsl.Errorf("problem", "%s is %s, for which %v", name, ref, err)
+			}
+		}
+	}
+	return nil
+}
+
+// checkUnits refuses a fitted network's ports if the problem has their like in other units.
+func (p *problem) checkUnits(setting string, ref dsl.Ref, ports []plugins.Port) error {
+	for _, port := range ports {
+		own := cmp.Or(p.Domain.Units[port.Name], p.Units[port.Name])
+		if own == "" || port.Units == "" || own == port.Units {
+			continue
+		}
+		if factor, offset, err := units.Conversion(port.Units, own); err != nil || factor != 1 || offset != 0 {
+			return dsl.Errorf(setting, "%s has %s in %s, and the problem has it in %s", ref, port.Name, port.Units, own)
+		}
 	}
 	return nil
 }
@@ -163,6 +206,22 @@ func (p *problem) weightsIn(network *plugins.Signature) int {
 	inputs := len(p.Domain.Axes()) + len(p.ranges)
 	circles := slices.DeleteFunc(slices.Clone(p.Domain.Axes()), func(axis dsl.Axis) bool { return !axis.Periodic })
 	return nn.WeightsIn(network, inputs, inputs+len(circles), len(p.Fields)*p.members())
+}
+
+// trainedIn counts the weights in the layers that are trained.
+func (s *setup) trainedIn(network *plugins.Signature) (count int) {
+	const mostDrawn = 1e6 // more would slow a plan down
+	if all := s.weightsIn(network); !s.settings.Has("layers") || network.Constrained || all > mostDrawn {
+		return all
+	}
+	like := nn.Network{Config: nn.Config{Hidden: network.Hidden, Architecture: network.Architecture, Activation: "tanh", Features: s.features(0)}}
+	like.Draw(len(s.Fields)*s.members(), 0)
+	for _, v := range like.Weights().Variables {
+		if layer, _ := strconv.Atoi(v.Attrs[plugins.LayerAttr]); slices.Contains(s.settings.Ints("layers"), layer) {
+			count += v.Size()
+		}
+	}
+	return count
 }
 
 // defaultHidden narrows the networks of many subdomains, so that together they stay within reach of the best optimiser.

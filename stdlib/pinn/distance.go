@@ -7,12 +7,16 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/stat"
 
+	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
 )
 
 // shapeProbes is how many points the functions of a shape are tried at.
 const shapeProbes = 2048
+
+// stray is the share of a face on which a distance may seem to vanish, where it only touches that face.
+const stray = 0.01
 
 // wall is a part of a shape's boundary on which a field has one prescribed value.
 type wall struct {
@@ -46,8 +50,12 @@ func (s *setup) wallsOf(field string) (walls []wall) {
 			probes[i] = s.probe(r.patch, probePoints)
 		}
 	}
+	unruled := s.unruled(field)
 	for _, candidate := range candidates {
-		if !candidate.Smooth && s.settings.Text("constraints") != "exact" {
+		periodic := slices.ContainsFunc(s.Domain.Space, func(axis dsl.Axis) bool {
+			return axis.Periodic && slices.Contains(sym.Names(candidate.Level), axis.Name)
+		})
+		if periodic || !candidate.Smooth && s.settings.Text("constraints") != "exact" {
 			continue
 		}
 		levels := s.evaluate(candidate.Level, inside)
@@ -56,7 +64,7 @@ func (s *setup) wallsOf(field string) (walls []wall) {
 		}
 		median := levels[len(levels)/2]
 		w := wall{distance: sym.Scale(1/median, candidate.Level), on: make(points, len(inside))}
-		if s.gather(&w, field, probes) {
+		if !slices.ContainsFunc(unruled, func(at points) bool { return s.touching(&w, at) > stray }) && s.gather(&w, field, probes) {
 			w.distance = sym.Div(w.distance, sym.Add(w.distance, sym.Const(s.scaleOf(w))))
 			for _, i := range w.rules {
 				delete(probes, i)
@@ -65,6 +73,43 @@ func (s *setup) wallsOf(field string) (walls []wall) {
 		}
 	}
 	return walls
+}
+
+// unruled gives, face by face, points at which no wall may vanish: where the field has no condition, as at an outflow, and where a face runs through the domain, as between the parts of a union.
+func (s *setup) unruled(field string) (all []points) {
+	inside, within := s.Domain.Inside(), sym.One
+	for _, side := range []float64{-1, 1} {
+		beside := map[sym.Expr]sym.Expr{}
+		for j, axis := range s.Domain.Space {
+			x := sym.Add(sym.Var(axis.Name), sym.Const(side*100*s.Domain.Tolerance()*arbitrary(j)))
+			beside[sym.Var(axis.Name)], within = x, sym.And(sym.And(sym.Less(sym.Const(axis.Low), x), sym.Less(x, sym.Const(axis.High))), within)
+		}
+		within = sym.And(within, sym.Substitute(inside, beside))
+	}
+	for _, face := range s.Domain.Faces() {
+		open := sym.One
+		for block := range s.Boundaries {
+			open = sym.And(sym.Not(s.Holds(block, field, face)), open)
+		}
+		at, point := make(points, len(s.inputs())), make([]float64, len(s.inputs()))
+		next := s.Domain.SpreadOn(face, slices.Repeat([]float64{arbitrary(0)}, len(s.Domain.Axes())-1))
+		for range probePoints {
+			test := within
+			if exposed := next(point); exposed {
+				test = open
+			}
+			if s.tapeOf(test).Eval(point...)[0] != 0 {
+				at.append(point)
+			}
+		}
+		all = append(all, at)
+	}
+	return all
+}
+
+// touching is the share of some points at which a wall's distance vanishes.
+func (s *setup) touching(w *wall, at points) float64 {
+	return float64(floats.Count(func(d float64) bool { return math.Abs(d) < mismatch }, s.evaluate(w.distance, at))) / float64(max(at.count(), 1))
 }
 
 // scaleOf is what a wall's distance would be at the wall's own size from it, if it kept its slope.
@@ -83,10 +128,9 @@ func (s *setup) gather(w *wall, field string, probes map[int]points) bool {
 		if !open {
 			continue
 		}
-		distances := s.evaluate(w.distance, at)
-		if touching := floats.Count(func(d float64) bool { return math.Abs(d) < mismatch }, distances); touching <= at.count()/20 {
+		if touching := s.touching(w, at); touching <= stray {
 			continue
-		} else if value, ok := s.prescribes(rule{residual: r.residual}, sym.Var(field)); !ok || touching < at.count() || w.value.Valid() && w.value != value {
+		} else if value, ok := s.prescribes(rule{residual: r.residual}, sym.Var(field)); !ok || touching < 1 || w.value.Valid() && w.value != value {
 			return false
 		} else {
 			w.value, w.rules = value, append(w.rules, i)

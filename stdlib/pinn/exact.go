@@ -68,6 +68,9 @@ func (s *setup) ansatzOf(field string) ansatz {
 // derivatives in turn, on whole faces of the box or at the start: a transfinite Hermite interpolation.
 func (s *setup) withEnds(a ansatz, field string, j int) ansatz {
 	axis := s.Domain.Axes()[j]
+	if axis.Periodic { // a pinned point at its end is no face
+		return a
+	}
 	low, high := s.endOf(field, j, axis.Low), s.endOf(field, j, axis.High)
 	m, n, rising := float64(len(low.values)), float64(len(high.values)), share(axis)
 	if axis.Name == dsl.TimeAxis && s.tiling.windows() > 1 { // the network has its full say from the first window on
@@ -164,6 +167,9 @@ func (s *setup) isRegular(field string, lift sym.Expr) bool {
 
 // clashesAtCorner reports whether the conditions that are built in leave an equation a large residual, where two faces meet, that no network can change.
 func (s *setup) clashesAtCorner() bool {
+	if !slices.ContainsFunc(s.ansatzes, func(a ansatz) bool { return a.exact != nil }) {
+		return false
+	}
 	axes, table, free := s.Domain.Axes(), map[sym.Expr]sym.Expr{}, slices.Clone(s.supplied)
 	for i, head := range s.headsOf(0) {
 		table[sym.Var(s.Fields[i])], free = head, append(free, raw(0, i).Name())

@@ -41,6 +41,11 @@ func (o *objective) estimates(parameters []float64) ([]estimate, error) {
 	if _, err := o.Draw(parameters, fit.Round{}); err != nil {
 		return nil, err
 	}
+	for _, p := range o.parts { // balanced and causal weights only lead the way to the optimum
+		for rule := range p.rules {
+			delete(p.columns, weightInput(rule))
+		}
+	}
 	size, first := len(parameters), len(parameters)-len(o.unknowns)
 	normal := mat.NewDense(size, size, nil)
 	if err := o.Normal(parameters, normal); err != nil {
@@ -63,9 +68,7 @@ func (o *objective) estimates(parameters []float64) ([]estimate, error) {
 	}
 	freedom := float64(measured - len(o.unknowns))
 	for _, p := range o.parts {
-		if _, err := o.check(p, parameters, p.points); err != nil {
-			return nil, err
-		}
+		o.squares(p, parameters, p.columns)
 		inflation := float64(measured) / freedom
 		if p.place != observed {
 			inflation, slack = 1, slack+p.weight*floats.Sum(p.means)

@@ -114,10 +114,10 @@ func (s *setup) newLearner(start *nn.Network, members int, functions []function)
 
 // adopt makes a network, which has heads for so many members, one of this problem's inputs and fields.
 func (s *setup) adopt(n *nn.Network, piece, members int) error {
-	ref, features := s.settings.Ref("model"), s.features(piece)
 	if s.scaled != nil {
-		return s.checkTrained(n)
+		return nil
 	}
+	ref, features := s.settings.Ref("model"), s.features(piece)
 	n.Inputs, _ = s.ports()
 	n.Outputs, n.Heads = plugins.Ports(s.Fields...), s.headsOf(0)
 	switch {
@@ -134,23 +134,6 @@ func (s *setup) adopt(n *nn.Network, piece, members int) error {
 		if members != s.members() {
 			reshapeHeads(n, members, s.members())
 		}
-	}
-	return nil
-}
-
-// checkTrained checks a network that was fitted to data, which keeps its own scaling.
-func (s *setup) checkTrained(n *nn.Network) error {
-	ref := s.settings.Ref("model")
-	inputs, outputs := s.ports()
-	for _, port := range slices.Concat(n.Inputs, n.Outputs) {
-		if slices.ContainsFunc(slices.Concat(inputs, outputs), func(own plugins.Port) bool {
-			return own.Name == port.Name && own.Units != port.Units && own.Units != "" && port.Units != ""
-		}) {
-			return dsl.Errorf("model", "%s has %s in %s, and the problem has it in other units", ref, port.Name, port.Units)
-		}
-	}
-	if slices.ContainsFunc(s.Domain.Axes(), func(axis dsl.Axis) bool { return axis.Periodic }) || s.batch != nil {
-		return dsl.Errorf("model", "%s was fitted to data, so it has no periodic axes, and no heads for a batch", ref)
 	}
 	return nil
 }
@@ -229,7 +212,7 @@ func (s *setup) prepare(f function, seed int) {
 
 // assemble makes the model, and gives the parameters that are numbers, estimated or not.
 func (s *setup) assemble(l *learner, signature *plugins.Signature, threads func() int) (*assembly, map[string]any) {
-	a := &assembly{Ports: signature, Pieces: len(l.pieces), networks: l.networks(), threads: threads}
+	a := &assembly{Ports: signature, Ranges: s.rangeAxes(), Pieces: len(l.pieces), networks: l.networks(), threads: threads}
 	var heads, unknowns []sym.Expr
 	for f := range s.Fields {
 		heads = append(heads, s.tiling.choose(func(piece int) sym.Expr { return s.headsOf(piece)[f] }))
@@ -239,9 +222,6 @@ func (s *setup) assemble(l *learner, signature *plugins.Signature, threads func(
 	}
 	for _, network := range a.networks {
 		a.Reads = append(a.Reads, s.lower(l, heads, unknowns, inputsOf(network)...))
-	}
-	for _, r := range s.ranges {
-		a.Ranges = append(a.Ranges, dsl.Axis{Name: r.name, Low: r.Low, High: r.High})
 	}
 	a.Heads = s.lower(l, heads, unknowns, sym.Vars(plugins.PortNames(signature.Outputs)...)...)
 	parameters := map[string]any{}

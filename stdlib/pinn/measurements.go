@@ -36,7 +36,7 @@ func (p *problem) targetsIn(settings *dsl.Settings, data *plugins.Dataset) (targ
 	}
 	bound, err := predict.Bind("data", slices.Concat(inputs, targets), data)
 	if errs = append(errs, err); err == nil {
-		errs = append(errs, predict.Within(p.Domain, bound))
+		errs = append(errs, predict.Within(p.Domain, bound), predict.Within(&dsl.Domain{Space: p.rangeAxes()}, bound))
 	}
 	return targets, data, errors.Join(errs...)
 }

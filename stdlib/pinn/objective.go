@@ -28,9 +28,11 @@ type part struct {
 	training, checking, jacobian compute.Program
 	trainer, checker             *compute.Runner
 	// points are those of the round, with the columns of all inputs. drawn counts those that a step sees.
-	points, scoring points
-	columns         map[string][]float64
-	drawn           int
+	points  points
+	columns map[string][]float64
+	drawn   int
+	// scoring has the columns of the held-out points.
+	scoring map[string][]float64
 	// means are the mean squares of the rules in the last evaluation.
 	means []float64
 }
@@ -63,14 +65,14 @@ func newObjective(s *setup, l *learner, pieces []int, pool *compute.Pool) (*obje
 				terms[i] = sym.Mul(sym.Var(weightInput(i)), terms[i])
 			}
 		}
-		var errs [2]error
+		var errs [3]error
+		p.scoring, errs[2] = o.columnsAt(r, p.written, o.spread(p, scored, o.random(scoringStream)))
 		p.training, errs[0] = compute.Compile(p.Graph, fit.SumsAndGradient(p.Graph, terms, p.trained), fit.Options(s.settings))
 		p.checking, errs[1] = compute.Compile(p.Graph, compute.Rows(squares...), fit.Options(s.settings))
 		if err := errors.Join(errs[:]...); err != nil {
 			return nil, err
 		}
 		p.trainer, p.checker = compute.NewRunner(pool, p.training), compute.NewRunner(pool, p.checking)
-		p.scoring = o.spread(p, scored, o.random(scoringStream))
 		o.parts, programs = append(o.parts, p), append(programs, p.training)
 	}
 	o.runner = compute.NewRunner(pool, programs...)
@@ -80,19 +82,24 @@ func newObjective(s *setup, l *learner, pieces []int, pool *compute.Pool) (*obje
 // check gives the sum of the part's squared residuals at each of some points.
 func (o *objective) check(p *part, parameters []float64, at points) ([]float64, error) {
 	columns, err := o.columnsAt(p.region, p.written, at)
-	total := make([]float64, at.count())
 	if err != nil {
-		return total, err
+		return make([]float64, at.count()), err
 	}
-	p.checking.SetPoints(at.count(), columns)
+	return o.squares(p, parameters, columns), nil
+}
+
+// squares is check for points whose columns are loaded. It sets the part's means.
+func (o *objective) squares(p *part, parameters []float64, columns map[string][]float64) []float64 {
+	total := make([]float64, len(columns[o.Domain.Axes()[0].Name]))
+	p.checking.SetPoints(len(total), columns)
 	p.checker.Run(parameters)
 	var column []float64
 	for i := range p.rules {
 		column = p.checking.Column(i, column[:0])
-		p.means[i] = floats.Sum(column) / float64(at.count())
+		p.means[i] = floats.Sum(column) / float64(len(total))
 		floats.Add(total, column)
 	}
-	return total, nil
+	return total
 }
 
 // Draw implements fit.Objective.
@@ -118,9 +125,7 @@ func (o *objective) Draw(parameters []float64, round fit.Round) (changed bool, e
 		}
 	}
 	if o.isWeighted() {
-		if err := o.weigh(parameters, rng); err != nil {
-			return false, err
-		}
+		o.weigh(parameters, rng)
 	}
 	for _, p := range o.parts {
 		p.drawn = p.points.count()
@@ -163,9 +168,7 @@ func (o *objective) total() (loss float64) {
 // Score implements fit.Objective.
 func (o *objective) Score(parameters []float64) (float64, error) {
 	for _, p := range o.parts {
-		if _, err := o.check(p, parameters, p.scoring); err != nil {
-			return 0, err
-		}
+		o.squares(p, parameters, p.scoring)
 	}
 	return o.total(), nil
 }

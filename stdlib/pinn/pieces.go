@@ -2,7 +2,6 @@ package pinn
 
 import (
 	"errors"
-	"fmt"
 	"math"
 	"slices"
 
@@ -109,14 +108,18 @@ func (t tiling) box(piece int) []dsl.Axis {
 	return axes
 }
 
-// before is 1 up to and on a cut. A periodic coordinate is first brought into its range.
+// wrapped brings a value of a periodic coordinate into its range.
+func wrapped(axis dsl.Axis, x sym.Expr) sym.Expr {
+	if !axis.Periodic {
+		return x
+	}
+	return sym.Sub(x, sym.Scale(axis.Length(), sym.Floor(sym.Div(sym.Sub(x, sym.Const(axis.Low)), sym.Const(axis.Length())))))
+}
+
+// before is 1 up to and on a cut.
 func (t tiling) before(axis, cut int) sym.Expr {
 	along := t.domain.Axes()[axis]
-	x := sym.Var(along.Name)
-	if along.Periodic {
-		x = sym.Sub(x, sym.Scale(along.Length(), sym.Floor(share(along))))
-	}
-	return sym.LessEq(x, sym.Const(t.cuts[axis][cut]))
+	return sym.LessEq(wrapped(along, sym.Var(along.Name)), sym.Const(t.cuts[axis][cut]))
 }
 
 // holds is 1 in a piece, whatever the coordinate along the ignored axis is.
@@ -151,52 +154,4 @@ func (t tiling) within(r rule, piece int) rule {
 		r.span = &t.box(piece)[len(t.domain.Space)]
 	}
 	return r
-}
-
-// seams are the rules that join a piece to the one before it along each axis. The fields go on smoothly, to one order
-// below the equations'. Where an equation has a flux, that stands for the last derivative, which may jump with a coefficient.
-func (p *problem) seams(t tiling, piece int) (rules []rule) {
-	for j, axis := range p.Domain.Axes() {
-		other := piece - t.stride(j)
-		if t.position(piece, j) == 0 {
-			if other += t.stride(j + 1); !axis.Periodic || other == piece {
-				continue
-			}
-		}
-		at := t.box(piece)[j].Low
-		on := patch{place: boundary, name: fmt.Sprintf(" at %s = %.6g", axis.Name, at), fixed: map[int]float64{j: at}, holds: sym.And(t.holds(piece, j), p.Domain.Inside()), piece: piece}
-		if axis.Name == dsl.TimeAxis {
-			on.place = initial
-		} else if t.windows() > 1 {
-			on.span = &t.box(piece)[len(p.Domain.Space)]
-		}
-		for f, field := range p.Fields {
-			for order, highest := 0, p.Orders()[field][axis.Name]; order < highest; order++ {
-				same, side := derivative(sym.Var(field), axis, order), 0.0
-				label := same.String()
-				if flux := p.fluxAcross(p.Equations[f], j, same); order > 0 && order == highest-1 && flux.Valid() {
-					same, side, label = flux, 1, "the flux of "+field
-				}
-				rules = append(rules, rule{patch: on, field: field, label: "the continuity of " + label, residual: same,
-					terms: []term{{piece, p.step(j, side), same}, {other, p.step(j, -side), sym.Neg(same)}}})
-			}
-		}
-	}
-	return rules
-}
-
-// step is a term's offset along one axis.
-func (p *problem) step(axis int, by float64) []float64 {
-	offset := make([]float64, len(p.Domain.Axes()))
-	offset[axis] = by
-	return offset
-}
-
-// fluxAcross is an equation's flux along an axis of space, if that holds the given derivative and all that is higher in the equation.
-func (p *problem) fluxAcross(equation dsl.Equation, axis int, jet sym.Expr) sym.Expr {
-	fluxes, rest := p.conserved(equation)
-	if axis >= len(fluxes) || !slices.Contains(sym.Leaves(fluxes[axis]), jet) || slices.Contains(sym.Leaves(rest), sym.D(jet, p.Domain.Space[axis].Name)) {
-		return sym.Expr{}
-	}
-	return fluxes[axis]
 }

@@ -3,6 +3,7 @@ package pinn
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"math"
 	"math/rand/v2"
 	"slices"
@@ -34,8 +35,9 @@ type problem struct {
 	batch []*plugins.Variable
 	// data is nil in a plan.
 	data *bind.Data
-	// tapes evaluate where patches hold. That of a mesh is slow to make.
-	tapes map[sym.Expr]*sym.Tape
+	// tapes and probes are kept, since those that search a mesh are slow to make.
+	tapes  map[sym.Expr]*sym.Tape
+	probes map[probeKey]points
 }
 
 // bounded is a parameter that lies between two values.
@@ -147,42 +149,72 @@ func (p *problem) inputs() []string {
 	return names
 }
 
-// draw appends points of a patch, with values for all the inputs.
-func (p *problem) draw(on patch, count int, rng *rand.Rand, into points) {
-	axes := len(p.Domain.Axes())
-	if p.ranges == nil && (len(on.fixed) == axes || on.face != nil && axes == 1) {
-		count = p.members()
+func (p *problem) rangeAxes() (axes []dsl.Axis) {
+	for _, r := range p.ranges {
+		axes = append(axes, dsl.Axis{Name: r.name, Low: r.Low, High: r.High})
 	}
+	return axes
+}
+
+// tapeOf evaluates an expression of the inputs.
+func (p *problem) tapeOf(e sym.Expr) *sym.Tape {
 	if p.tapes == nil {
 		p.tapes = map[sym.Expr]*sym.Tape{}
 	}
-	if p.tapes[on.holds] == nil {
-		p.tapes[on.holds] = sym.NewTape(sym.Vars(p.Domain.Coordinates()...), on.holds)
+	if p.tapes[e] == nil { // with room for the member, as the batch may be set later
+		p.tapes[e] = sym.NewTape(sym.Vars(append(p.inputs()[:len(p.Domain.Axes())+len(p.ranges)], memberInput)...), e)
 	}
-	on.draw(p.Domain, p.tapes[on.holds], count, rng, into[:axes])
-	for j := axes; j < len(into); j++ {
-		for i := len(into[j]); i < into.count(); i++ {
-			value := float64(i % p.members())
-			if j-axes < len(p.ranges) {
-				value = p.ranges[j-axes].at(rng.Float64())
-			}
-			into[j] = append(into[j], value)
+	return p.tapes[e]
+}
+
+// draw appends about count points of a patch, with values for all the inputs.
+// The members of a batch take turns, and each has a run of the sequence, which is even by itself.
+func (p *problem) draw(on patch, count int, rng *rand.Rand, into points) {
+	axes, members := len(p.Domain.Axes()), p.members()
+	if p.ranges == nil && (len(on.fixed) == axes || on.face != nil && axes == 1) {
+		count = 1
+	}
+	drawn, point := make(points, axes), make([]float64, len(into))
+	on.draw(p.Domain, p.tapeOf(on.holds), (count+members-1)/members*members, rng, drawn)
+	run := (drawn.count() + members - 1) / members
+	for i := range run * members {
+		drawn.at((i%members*run+i/members)%drawn.count(), point)
+		for j, r := range p.ranges {
+			point[axes+j] = r.at(rng.Float64())
 		}
+		if p.batch != nil {
+			point[len(point)-1] = float64(i % members)
+		}
+		into.append(point)
 	}
 }
 
-// probe gives a fixed set of points of a patch, for looking at the problem before training.
+// probe gives a fixed set of points of a patch, for looking at the problem before training. They must not be changed.
 func (p *problem) probe(on patch, count int) points {
-	into := make(points, len(p.inputs()))
-	p.draw(on, count, rand.New(rand.NewPCG(0, 0)), into)
-	return into
+	key := probeKey{on.face, on.holds, fmt.Sprint(on.fixed, on.span, count, len(p.inputs()))}
+	if p.probes == nil {
+		p.probes = map[probeKey]points{}
+	}
+	if p.probes[key] == nil {
+		p.probes[key] = make(points, len(p.inputs()))
+		if count == 1 || p.probe(on, 1).count() > 0 { // each point of an empty patch would be sought for long
+			p.draw(on, count, rand.New(rand.NewPCG(0, 0)), p.probes[key])
+		}
+	}
+	return p.probes[key]
+}
+
+type probeKey struct {
+	face  *dsl.Face
+	holds sym.Expr
+	rest  string
 }
 
 // evaluate gives an expression of the inputs at some points.
 func (p *problem) evaluate(e sym.Expr, at points) []float64 {
-	tape, point, values := sym.NewTape(sym.Vars(p.inputs()...), e), make([]float64, len(at)), make([]float64, at.count())
+	tape, point, values, inputs := p.tapeOf(e), make([]float64, len(at)), make([]float64, at.count()), len(p.inputs())
 	for i := range values {
-		values[i] = tape.Eval(at.at(i, point)[:len(p.inputs())]...)[0]
+		values[i] = tape.Eval(at.at(i, point)[:inputs]...)[0]
 	}
 	return values
 }

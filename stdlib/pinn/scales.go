@@ -24,23 +24,25 @@ type scales struct {
 	offset, amplitude map[string]float64
 	// guesses stand in for the unknown parameters and the functions.
 	guesses map[sym.Expr]sym.Expr
+	// measured has the values of each quantity that the data holds.
+	measured map[string][]float64
 }
 
 // newScales estimates each field from its conditions and measurements, and then from the balance of the equations.
 func newScales(p *problem, rules []rule, typical map[string]sym.Expr, measured map[string][]float64) *scales {
-	s := &scales{p, map[string]float64{}, map[string]float64{}, map[sym.Expr]sym.Expr{sym.Var(measuredInput): sym.Zero}}
+	s := &scales{p, map[string]float64{}, map[string]float64{}, map[sym.Expr]sym.Expr{sym.Var(measuredInput): sym.Zero}, measured}
 	for _, u := range p.unknowns {
 		s.guesses[sym.Var(u.name)] = u.Value(sym.Zero)
 	}
 	for _, name := range p.functions {
 		s.guesses[sym.Var(name)] = cmp.Or(typical[name], sym.Zero)
 	}
-	s.scaleFields(rules, measured)
+	s.scaleFields(rules)
 	for _, name := range p.functions {
 		if !typical[name].Valid() {
 			s.scaleFunction(name, rules, measured[name])
 			s.guesses[sym.Var(name)] = sym.Const(s.offset[name])
-			s.scaleFields(rules, measured)
+			s.scaleFields(rules)
 		}
 	}
 	return s
@@ -73,13 +75,13 @@ func (s *scales) scaleFunction(name string, rules []rule, measured []float64) {
 	}
 }
 
-func (s *scales) scaleFields(rules []rule, measured map[string][]float64) {
+func (s *scales) scaleFields(rules []rule) {
 	p := s.problem
 	for _, field := range p.Fields {
 		s.offset[field], s.amplitude[field] = 0, 0
 	}
 	for _, field := range p.Fields {
-		if values := append(s.prescribed(field, rules), measured[field]...); len(values) > 0 {
+		if values := append(s.prescribed(field, rules), s.measured[field]...); len(values) > 0 {
 			low, high := slices.Min(values), slices.Max(values)
 			s.offset[field], s.amplitude[field] = (low+high)/2, (high-low)/2
 		}
@@ -264,6 +266,8 @@ func (s *scales) size(r rule) float64 {
 	}
 	if slices.Contains(s.functions, r.field) { // measurements of a function
 		total += s.amplitude[r.field]
+	} else if r.place == observed && total == 0 { // of what is derived from functions or unknowns alone
+		total = rootMeanSquare(s.measured[r.field])
 	}
 	return cmp.Or(total, 1)
 }

@@ -65,6 +65,9 @@ func newSetup(t task, lesson *dsl.Settings) (*setup, error) {
 		measured[m.rules[0].field] = m.measured[len(m.measured)-1]
 	}
 	s := &setup{task: t, rules: p.withPoints(rulesOf(p.Problem))}
+	if len(s.rules) == 0 || s.rules[0].place != interior {
+		return nil, dsl.Errorf("problem", "the shape of %s fills too little of its box to draw points in. Narrow space", p.Domain.Address)
+	}
 	s.scales = newScales(p, s.rules, t.typical, measured)
 	if s.findAnsatzes(); s.builds && t.settings.Text("constraints") == "auto" && s.clashesAtCorner() {
 		s.builds = false

@@ -102,7 +102,7 @@ func (v *solver) train(ctx context.Context, a *attempt, s *setup, window int, to
 	if a.last, err = newObjective(s, a.learner, pieces, v.pool); err != nil {
 		return err
 	}
-	schedule, err := scheduleOf(s.settings, len(start))
+	schedule, err := fit.ScheduleOf(s.settings, len(start))
 	if err != nil {
 		return err
 	}
@@ -118,8 +118,4 @@ func (v *solver) train(ctx context.Context, a *attempt, s *setup, window int, to
 	}
 	a.outcome = a.outcome.Then(outcome)
 	return a.set(ctx, outcome.Parameters)
-}
-
-func scheduleOf(settings *dsl.Settings, parameters int) (fit.Schedule, error) {
-	return fit.ScheduleOf(settings, parameters)
 }

@@ -126,7 +126,7 @@ func (v *solver) load(ctx context.Context, settings *dsl.Settings, host plugins.
 		}
 		network, ok := model.(*nn.Network)
 		if !ok {
-			return t, dsl.Errorf("problem", "%s must be one mlp", name)
+			return t, dsl.Errorf("problem", "%s must be one mlp, which a pinn with windows, subdomains, ranges or functions is not. Give its values as data, through predict", name)
 		}
 		f := function{network, name, !network.Signature().Ready}
 		if v.functions = append(v.functions, f); !f.learned {
@@ -162,7 +162,7 @@ func (v *solver) loadStart(ctx context.Context, t *task, p *problem, host plugin
 		return dsl.Errorf("model", "a PINN needs an mlp")
 	}
 	t.architecture = v.start.Architecture
-	if t.builds = buildsIn(t.settings, v.start.Signature()); v.start.Signature().Ready && v.start.Domain == nil {
+	if t.builds = buildsIn(t.settings, model.Signature()); model.Signature().Ready && model.Signature().Domain == nil {
 		for _, field := range p.Fields {
 			t.scaled = append(t.scaled, v.start.Heads[slices.Index(plugins.PortNames(v.start.Outputs), field)])
 		}

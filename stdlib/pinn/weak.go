@@ -24,7 +24,7 @@ func (p *problem) split(equation dsl.Equation) (fluxes []sym.Expr, rest sym.Expr
 			return e, false
 		}
 		axis, factor := slices.Index(space, e.Name()), sym.Partial(residual, e)
-		if axis < 0 || len(jetsOf(varying, factor)) > 0 || slices.ContainsFunc(sym.Leaves(factor), func(e sym.Expr) bool { return e.Op() == sym.OpDeriv }) {
+		if axis < 0 || !sym.Linear(residual, e) || len(jetsOf(varying, factor)) > 0 || slices.ContainsFunc(sym.Leaves(factor), func(e sym.Expr) bool { return e.Op() == sym.OpDeriv }) {
 			return e, true
 		}
 		fluxes[axis] = sym.Add(fluxes[axis], sym.Mul(factor, e.Arg(0)))
@@ -66,15 +66,15 @@ func (p *problem) weakTerms(equation dsl.Equation, piece int) (terms []term) {
 
 // reachOf is the value of reach along an axis for the points of a region: a hair at a seam, the step of a lattice, or as far as a cell fits.
 func (s *setup) reachOf(r *region, axis int) sym.Expr {
-	along := s.tiling.box(r.piece)[axis]
+	along, hair := s.tiling.box(r.piece)[axis], s.hair(s.Domain.Axes()[axis])
 	if r.place != interior {
-		return sym.Const(1e-9 * along.Length())
+		return sym.Const(hair)
 	} else if r.side > 1 {
 		return sym.Const(along.Length() / float64(r.side))
 	}
 	x, half := sym.Var(along.Name), sym.Const(along.Length()/cellsAcross/2)
-	if !along.Periodic || s.tiling.cuts[axis] != nil {
-		half = sym.Min(half, sym.Min(sym.Sub(x, sym.Const(along.Low)), sym.Sub(sym.Const(along.High), x)))
+	if !along.Periodic || s.tiling.cuts[axis] != nil { // on a cut itself, a coefficient may be the neighbour's
+		half = sym.Min(half, sym.Min(sym.Sub(x, sym.Const(along.Low+hair)), sym.Sub(sym.Const(along.High-hair), x)))
 	}
 	if domain := s.Domain; domain.Shape != nil {
 		half = sym.Min(half, sym.Scale(-1/math.Sqrt(float64(len(domain.Space))), domain.Shape.Level(sym.Vars(domain.Coordinates()[:len(domain.Space)]...))))

@@ -39,14 +39,11 @@ type memory struct {
 func (s *setup) isWeighted() bool { return s.settings.Has("balance") || s.settings.Bool("causal") }
 
 // weigh gives the weight of each rule of each part at each of the new points, whose columns are loaded.
-func (o *objective) weigh(parameters []float64, rng *rand.Rand) error {
+func (o *objective) weigh(parameters []float64, rng *rand.Rand) {
 	var losses []float64
 	squares := make([][]float64, len(o.parts))
 	for i, p := range o.parts {
-		var err error
-		if squares[i], err = o.check(p, parameters, p.points); err != nil {
-			return err
-		}
+		squares[i] = o.squares(p, parameters, p.columns)
 		losses = append(losses, p.means...)
 	}
 	if o.Weights == nil {
@@ -74,7 +71,6 @@ func (o *objective) weigh(parameters []float64, rng *rand.Rand) error {
 			p.columns[weightInput(rule)], weights = column, weights[1:]
 		}
 	}
-	return nil
 }
 
 func (o *objective) follow(wanted []float64) {

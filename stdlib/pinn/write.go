@@ -86,7 +86,7 @@ func (s *setup) moved(w *written, offset []float64, exprs []sym.Expr) map[sym.Ex
 	table := map[sym.Expr]sym.Expr{}
 	for j, by := range offset {
 		if axis := s.Domain.Axes()[j]; by != 0 {
-			table[sym.Var(axis.Name)] = sym.Add(sym.Var(axis.Name), sym.Scale(by, w.Input(reach(axis).Name())))
+			table[sym.Var(axis.Name)] = wrapped(axis, sym.Add(sym.Var(axis.Name), sym.Scale(by, w.Input(reach(axis).Name()))))
 			if !slices.Contains(w.reaches, j) {
 				w.reaches = append(w.reaches, j)
 			}
