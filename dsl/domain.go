@@ -130,10 +130,10 @@ func (d *Domain) setShape(shape *Shape, named *Settings) error {
 		}
 	}
 	d.Shape = shape
-	level, point := d.LevelTape(), make([]float64, len(d.Space))
+	within, point := d.withinTape(), make([]float64, len(d.Space))
 	next := Spread(d.Space, point)
 	for range 16 * surveyPoints {
-		if next(point); level.Eval(point...)[0] < 0 {
+		if next(point); within.Eval(point...)[0] != 0 {
 			return nil
 		}
 	}

@@ -91,6 +91,18 @@ func (d *Domain) LevelTape() *sym.Tape {
 	return d.level.Clone()
 }
 
+// withinTape is like LevelTape, but gives only 1 where the level is negative and 0 elsewhere.
+func (d *Domain) withinTape() *sym.Tape {
+	d.tapeWithin.Do(func() {
+		within := sym.Less(d.Shape.Level(d.position()), sym.Zero)
+		if d.Shape.Outline != nil {
+			within = d.Shape.outlined(d.position()).within
+		}
+		d.within = sym.NewTape(d.position(), within)
+	})
+	return d.within.Clone()
+}
+
 // Spread gives an endless sequence of points that fill a box evenly, whatever
 // their number: Roberts' additive recurrence, started at the shares in shift.
 func Spread(axes []Axis, shift []float64) (next func(point []float64)) {
@@ -131,7 +143,7 @@ func (d *Domain) Exposure(face Face) func(point []float64) bool {
 	if d.Shape == nil {
 		return func([]float64) bool { return true }
 	}
-	normal, level := sym.NewTape(d.position(), face.Normal...), d.LevelTape()
+	normal, within := sym.NewTape(d.position(), face.Normal...), d.withinTape()
 	moved := make([]float64, len(d.Space))
 	step := func(point []float64, distance float64) (inBox, inShape bool) {
 		inBox = true
@@ -139,7 +151,7 @@ func (d *Domain) Exposure(face Face) func(point []float64) bool {
 			moved[j] = point[j] + distance*component
 			inBox = inBox && moved[j] > d.Space[j].Low && moved[j] < d.Space[j].High
 		}
-		return inBox, level.Eval(moved...)[0] < 0
+		return inBox, within.Eval(moved...)[0] != 0
 	}
 	return func(point []float64) bool {
 		if inBox, inShape := step(point, -d.Tolerance()); !inBox || !inShape {

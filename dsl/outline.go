@@ -60,8 +60,9 @@ func (s *Shape) outlines() (all []*Outline) {
 
 // outlined is an outline as expressions of a position.
 type outlined struct {
-	level sym.Expr
-	walls []wall
+	// within is 1 where the level is negative. That of a mesh is much the quicker to find.
+	level, within sym.Expr
+	walls         []wall
 }
 
 func (s *Shape) outlined(x []sym.Expr) *outlined {
@@ -90,8 +91,10 @@ func (s *Shape) outlined(x []sym.Expr) *outlined {
 	}
 	if s.Kind == "cloud" {
 		o.level = s.cloudLevel(x, height, least)
+		o.within = sym.Less(o.level, sym.Zero)
 	} else {
-		o.level = sym.Where(sym.Less(sym.Const(0.5), s.winding(x)), sym.Neg(sym.Sqrt(least)), sym.Sqrt(least))
+		o.within = sym.Less(sym.Const(0.5), s.winding(x))
+		o.level = sym.Where(o.within, sym.Neg(sym.Sqrt(least)), sym.Sqrt(least))
 	}
 	for f := range o.walls {
 		w := &o.walls[f]

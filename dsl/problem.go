@@ -48,10 +48,10 @@ type Domain struct {
 	// Epoch is set if time was written as dates. It is the date at t = 0, in seconds since 1970.
 	Epoch *float64 `json:"epoch,omitempty"`
 
-	listFaces sync.Once
-	faces     []Face
-	tapeLevel sync.Once
-	level     *sym.Tape
+	listFaces             sync.Once
+	faces                 []Face
+	tapeLevel, tapeWithin sync.Once
+	level, within         *sym.Tape
 }
 
 // Axes are the space axes, then time if there is one.
