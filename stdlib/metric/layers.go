@@ -73,6 +73,9 @@ func (LayerChange) Run(ctx context.Context, request plugins.RunRequest) (*plugin
 	if err := errors.Join(fromErr, toErr); err != nil {
 		return nil, err
 	}
+	if !slices.Equal(from.Names(), to.Names()) {
+		return nil, dsl.Errorf("to", "the two fits are not made of the same networks: they differ in architecture, or in their windows, subdomains or unknown functions")
+	}
 	changes, sizes, each := make([]float64, layers), make([]float64, layers), request.Settings.Text("measure") == "each"
 	for _, before := range from.Variables {
 		layer, _ := strconv.Atoi(before.Attrs[plugins.LayerAttr])
@@ -80,7 +83,7 @@ func (LayerChange) Run(ctx context.Context, request plugins.RunRequest) (*plugin
 			continue
 		}
 		after := to.Variable(before.Name)
-		if after == nil || !slices.Equal(after.Shape, before.Shape) {
+		if !slices.Equal(after.Shape, before.Shape) {
 			return nil, dsl.Errorf("to", "the two networks differ in the shape of layer %d", layer)
 		}
 		for i, weight := range before.Values {

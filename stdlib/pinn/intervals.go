@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
@@ -23,6 +24,8 @@ const (
 	ridge = 1e-12
 	// entangled is the correlation from which two estimates are said to depend on each other.
 	entangled = 0.99
+	// noiseProbes is about how many measurements tell how much of the noise is fitted.
+	noiseProbes = 128
 )
 
 // estimate says how well the data determines an unknown.
@@ -60,23 +63,26 @@ func (o *objective) estimates(parameters []float64) ([]estimate, error) {
 		inverse.Set(j, first+j, 1)
 		factor.Solve(inverse.RawRowView(j))
 	}
-	variances, slack, measured := make([]float64, len(o.unknowns)), 0.0, 0
+	variances, slack, measured, freedom := make([]float64, len(o.unknowns)), 0.0, 0, 0.0
 	for _, p := range o.parts {
 		if p.place == observed {
 			measured += p.points.count()
 		}
 	}
-	freedom := float64(measured - len(o.unknowns))
 	for _, p := range o.parts {
 		o.squares(p, parameters, p.columns)
-		inflation := float64(measured) / freedom
+		left, err := 1.0, error(nil)
 		if p.place != observed {
-			inflation, slack = 1, slack+p.weight*floats.Sum(p.means)
+			slack += p.weight * floats.Sum(p.means)
+		} else if left, err = o.noiseLeft(p, parameters, factor, max(noiseProbes*p.points.count()/measured, 1)); err != nil {
+			return nil, err
+		} else {
+			freedom += left * float64(p.points.count())
 		}
 		if err := o.rows(p, parameters, func(rule int, block *mat.Dense) {
 			pulls := dense.Mul(o.pool, inverse, block.T())
 			for j := range variances {
-				variances[j] += inflation * p.means[rule] * p.weight / float64(p.points.count()*p.copies()) * floats.Dot(pulls.RawRowView(j), pulls.RawRowView(j))
+				variances[j] += p.means[rule] / left * p.weight / float64(p.points.count()*p.copies()) * floats.Dot(pulls.RawRowView(j), pulls.RawRowView(j))
 			}
 		}); err != nil {
 			return nil, err
@@ -94,7 +100,7 @@ func (o *objective) estimates(parameters []float64) ([]estimate, error) {
 		if u.Low*u.High > 0 {
 			change = e.value
 		}
-		if cost := math.Pow(change/at[1], 2) / own; freedom < 1 || !(cost > 2*slack) || own*normal.At(first+j, first+j) > 0.01/factor.Damping {
+		if cost := math.Pow(change/at[1], 2) / own; measured <= len(o.unknowns) || !(cost > 2*slack) || own*normal.At(first+j, first+j) > 0.01/factor.Damping {
 			e.deviation = math.Inf(1)
 		}
 		reach := quantile * e.deviation / at[1] * (1 - math.Pow(math.Tanh(free), 2)) / 2
@@ -108,6 +114,30 @@ func (o *objective) estimates(parameters []float64) ([]estimate, error) {
 		}
 	}
 	return estimates, nil
+}
+
+// noiseLeft is the share of the noise's variance that stays in a part's misfit, judged by about so many of its measurements.
+// The rest is what the fit follows, by bending the equations as well as by moving the unknowns, and is most of it where data is sparse.
+func (o *objective) noiseLeft(p *part, parameters []float64, factor *fit.Factor, probes int) (float64, error) {
+	stride, seen := max(p.points.count()/probes, 1), 0
+	var responses, left []float64
+	err := o.rows(p, parameters, func(_ int, block *mat.Dense) {
+		for i := range block.RawMatrix().Rows {
+			if seen++; seen%stride == 0 {
+				response := slices.Clone(block.RawRowView(i))
+				factor.Solve(response)
+				responses, left = append(responses, response...), append(left, 1-2*floats.Dot(response, block.RawRowView(i)))
+			}
+		}
+	})
+	if err != nil {
+		return 0, err
+	}
+	total := floats.Sum(left)
+	err = o.rows(p, parameters, func(_ int, block *mat.Dense) {
+		total += math.Pow(mat.Norm(dense.Mul(o.pool, mat.NewDense(len(left), len(parameters), responses), block.T()), 2), 2)
+	})
+	return max(total/float64(len(left)), ridge), err
 }
 
 // warning is empty for an estimate that can be relied on.

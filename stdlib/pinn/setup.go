@@ -40,6 +40,9 @@ func newTask(settings *dsl.Settings, p *problem, shape *bind.Batch) (t task, err
 	if t.weak && len(p.Domain.Space) > maxWeakAxes {
 		err = dsl.Errorf("form", "the weak form takes at most %d axes of space", maxWeakAxes)
 	}
+	if p.Domain.Shape != nil && p.probe(patch{holds: p.Domain.Inside()}, 1).count() == 0 {
+		err = dsl.Errorf("problem", "the shape of %s fills too little of its box to draw points in. Narrow space", p.Domain.Address)
+	}
 	return t, errors.Join(err, checkWeighting(settings, p.Domain))
 }
 
@@ -65,9 +68,6 @@ func newSetup(t task, lesson *dsl.Settings) (*setup, error) {
 		measured[m.rules[0].field] = m.measured[len(m.measured)-1]
 	}
 	s := &setup{task: t, rules: p.withPoints(rulesOf(p.Problem))}
-	if len(s.rules) == 0 || s.rules[0].place != interior {
-		return nil, dsl.Errorf("problem", "the shape of %s fills too little of its box to draw points in. Narrow space", p.Domain.Address)
-	}
 	s.scales = newScales(p, s.rules, t.typical, measured)
 	if s.findAnsatzes(); s.builds && t.settings.Text("constraints") == "auto" && s.clashesAtCorner() {
 		s.builds = false
