@@ -6,6 +6,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/thalweg/thalweg/plugins/pages"
 )
 
 // coordinateTolerance is the share of a coordinate's extent within which two values are the same place.
@@ -71,7 +73,7 @@ func (v *Variable) Broadcast(dims []string, shape []int) *Variable {
 	if v.IsText {
 		wide.Text = gather(make([]string, 0, SizeOf(shape)), v.Text, shape, strides)
 	} else {
-		wide.Values = gather(make([]float64, 0, SizeOf(shape)), v.Values, shape, strides)
+		wide.Values = gather(pages.Zeros(SizeOf(shape))[:0], v.Values, shape, strides)
 	}
 	return &wide
 }

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/thalweg/thalweg/plugins/pages"
 )
 
 // DateUnits are the units of every variable that holds dates, which are in UTC.
@@ -43,7 +45,7 @@ type Variable struct {
 func NewVariable(name string, dims []string, shape []int, values []float64) *Variable {
 	v := &Variable{Name: name, Dims: dims, Shape: shape, Values: values}
 	if values == nil {
-		v.Values = make([]float64, v.Size())
+		v.Values = pages.Zeros(v.Size())
 	}
 	return v
 }

@@ -36,11 +36,11 @@ func reportAccuracy(b *bench, picked *regexp.Regexp, published string, seeds int
 		return err
 	}
 	_, absent := os.Stat(published)
-	fmt.Println("\n| PINN accuracy | median error | worst | target | median time | longest |\n|---|---|---|---|---|---|")
-	for _, p := range problems {
-		if !picked.MatchString("PINN accuracy: " + p.name) {
-			continue
-		} else if p.published && absent != nil {
+	for i, p := range slices.DeleteFunc(slices.Clone(problems), func(p problem) bool { return !picked.MatchString("PINN accuracy: " + p.name) }) {
+		if i == 0 {
+			fmt.Println("\n| PINN accuracy | median error | worst | target | median time | longest |\n|---|---|---|---|---|---|")
+		}
+		if p.published && absent != nil {
 			fmt.Printf("| %s | skipped: %v |\n", p.name, absent)
 			continue
 		}

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/plugins/pages"
 )
 
 const (
@@ -148,7 +149,7 @@ func contentOf(attachment *Attachment, bulk net.Conn) ([]byte, error) {
 	_, err := io.ReadFull(bulk, content)
 	if err == nil && size > trusted {
 		whole := make([]byte, size)
-		preferHugePages(whole)
+		pages.PreferHuge(whole)
 		_, err = io.ReadFull(bulk, whole[copy(whole, content):])
 		content = whole
 	}

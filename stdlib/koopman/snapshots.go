@@ -122,7 +122,7 @@ func (b *base) adopt(request plugins.FitRequest) (*frame, error) {
 
 // standardised has a row for each time of each trajectory, with the points of some ports side by side.
 func (b *base) standardised(f *frame, first, count, points int) *mat.Dense {
-	m, leading := mat.NewDense(f.lanes*f.steps, count*points, nil), len(f.dims)
+	m, leading := dense.Zeros(f.lanes*f.steps, count*points), len(f.dims)
 	if first >= len(b.States) {
 		leading -= len(f.space.Dims)
 	}
@@ -211,7 +211,7 @@ func (b *base) pairsOf(f *frame, request plugins.FitRequest) (*pairs, error) {
 		if len(of(rows[0])) == 0 {
 			return nil
 		}
-		m := mat.NewDense(len(rows), len(of(rows[0])), nil)
+		m := dense.Zeros(len(rows), len(of(rows[0])))
 		for i, row := range rows {
 			floats.ScaleTo(m.RawRowView(i), factors[i], of(row))
 		}

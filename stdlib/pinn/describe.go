@@ -145,7 +145,7 @@ func (p *problem) checkFunctions(request plugins.DescribeRequest, t tiling) erro
 			return err
 		}
 		for _, port := range request.Model(ref).Inputs {
-			if jets := jetsOf(p.supplied, p.Expand(sym.Var(port.Name))); len(jets) > 0 {
+			if jets := sym.Jets(p.supplied, p.Expand(sym.Var(port.Name))); len(jets) > 0 {
 				return dsl.Errorf("problem", "%s reads %s, which comes from data. In a PINN it may read coordinates, fields and what is derived from those", name, jets[0])
 			}
 		}

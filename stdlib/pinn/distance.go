@@ -28,7 +28,7 @@ type wall struct {
 
 // prescribes gives the value that a rule sets a jet to, if that is a smooth formula of the inputs.
 func (s *setup) prescribes(r rule, jet sym.Expr) (value sym.Expr, ok bool) {
-	if !slices.Equal(jetsOf(s.Fields, r.residual), []sym.Expr{jet}) || !sym.Linear(r.residual, jet) {
+	if !slices.Equal(sym.Jets(s.Fields, r.residual), []sym.Expr{jet}) || !sym.Linear(r.residual, jet) {
 		return value, false
 	}
 	value = sym.Solve(r.residual, jet)

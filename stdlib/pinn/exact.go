@@ -179,7 +179,7 @@ func (s *setup) clashesAtCorner() bool {
 		size := s.size(r)
 		with := func(start float64) sym.Expr { // arbitrary values for all that the network and the data give
 			values := map[sym.Expr]sym.Expr{}
-			for i, jet := range jetsOf(free, residual) {
+			for i, jet := range sym.Jets(free, residual) {
 				values[jet] = sym.Const(math.Sin(start + float64(i)))
 			}
 			return sym.Substitute(residual, values)

@@ -67,7 +67,7 @@ func (t *task) allowForJumps(p *problem) error {
 // steppedIn names a parameter that is read as nearest, and whose derivative the expressions take.
 func (p *problem) steppedIn(exprs ...sym.Expr) string {
 	for _, e := range exprs {
-		for _, jet := range jetsOf(p.supplied, p.Expand(e)) {
+		for _, jet := range sym.Jets(p.supplied, p.Expand(e)) {
 			if base, along := sym.Jet(jet); along != nil && p.Interpolate[base.Name()] == "nearest" {
 				return base.Name()
 			}
@@ -81,7 +81,7 @@ func arbitrary(i int) float64 { return 0.3 + 0.137*float64(i) }
 
 // jumpsAtEnds reports whether a flux's coefficients differ between the two ends of a periodic axis.
 func (p *problem) jumpsAtEnds(flux sym.Expr, axis dsl.Axis) bool {
-	return axis.Periodic && slices.ContainsFunc(jetsOf(p.Fields, flux), func(jet sym.Expr) bool {
+	return axis.Periodic && slices.ContainsFunc(sym.Jets(p.Fields, flux), func(jet sym.Expr) bool {
 		coefficient, others := sym.Partial(flux, jet), map[sym.Expr]sym.Expr{}
 		for i, leaf := range sym.Leaves(coefficient) {
 			others[leaf] = sym.Const(arbitrary(i))

@@ -224,14 +224,6 @@ func (p *problem) vanishes(e sym.Expr, at points, limit float64) bool {
 	return !slices.ContainsFunc(p.evaluate(e, at), func(value float64) bool { return !(math.Abs(value) <= limit) })
 }
 
-// jetsOf lists some variables, and their derivatives, that are in expressions.
-func jetsOf(names []string, exprs ...sym.Expr) []sym.Expr {
-	return slices.DeleteFunc(sym.Leaves(exprs...), func(leaf sym.Expr) bool {
-		base, _ := sym.Jet(leaf)
-		return !slices.Contains(names, base.Name())
-	})
-}
-
 // supply reads a parameter from data, or a derivative of it, at some points. In a plan, all such values are 1.
 func (p *problem) supply(jet sym.Expr, at points) ([]float64, error) {
 	values, axes := slices.Repeat([]float64{1}, at.count()), len(p.Domain.Axes())
@@ -267,7 +259,7 @@ func (p *problem) ports() (inputs, outputs []plugins.Port) {
 	for _, name := range p.inputs()[:len(p.Domain.Axes())+len(p.ranges)] {
 		inputs = append(inputs, plugins.Port{Name: name, Units: cmp.Or(p.Domain.Units[name], p.Units[name])})
 	}
-	return inputs, slices.DeleteFunc(p.measurable(), func(port plugins.Port) bool { return len(jetsOf(p.supplied, p.Expand(sym.Var(port.Name)))) > 0 })
+	return inputs, slices.DeleteFunc(p.measurable(), func(port plugins.Port) bool { return len(sym.Jets(p.supplied, p.Expand(sym.Var(port.Name)))) > 0 })
 }
 
 // measurable are the quantities that have a value at every point.

@@ -51,18 +51,18 @@ func newScales(p *problem, rules []rule, typical map[string]sym.Expr, measured m
 // scaleFunction takes an unknown function's size from its measurements, or from the first rule that is linear in it. Otherwise it is about one.
 func (s *scales) scaleFunction(name string, rules []rule, measured []float64) {
 	s.offset[name], s.amplitude[name] = 0, 1
-	at := slices.IndexFunc(rules, func(r rule) bool { return len(jetsOf([]string{name}, r.residual)) > 0 })
+	at := slices.IndexFunc(rules, func(r rule) bool { return len(sym.Jets([]string{name}, r.residual)) > 0 })
 	if measured != nil {
 		s.offset[name], s.amplitude[name] = nn.Moments(measured)
 		return
-	} else if at < 0 || !sym.Linear(rules[at].residual, jetsOf([]string{name}, rules[at].residual)...) {
+	} else if at < 0 || !sym.Linear(rules[at].residual, sym.Jets([]string{name}, rules[at].residual)...) {
 		return
 	}
 	r, with := rules[at], func(value sym.Expr) sym.Expr {
 		return sym.Expand(sym.Substitute(rules[at].residual, map[sym.Expr]sym.Expr{sym.Var(name): value}), slices.Concat(s.Fields, s.supplied, s.functions)...)
 	}
 	factor := sym.Partial(with(sym.Var("%value")), sym.Var("%value"))
-	if len(jetsOf(s.Fields, factor)) == 0 { // a source, or a value on the boundary
+	if len(sym.Jets(s.Fields, factor)) == 0 { // a source, or a value on the boundary
 		s.offset[name], s.amplitude[name] = nn.Moments(s.sample(r.patch, s.slowest(), sym.Div(sym.Neg(with(sym.Zero)), factor))[0])
 	} else if sizes := s.sample(r.patch, s.slowest(), with(sym.Zero), factor); rootMeanSquare(sizes[0])*rootMeanSquare(sizes[1]) > 0 {
 		s.amplitude[name] = rootMeanSquare(sizes[0]) / rootMeanSquare(sizes[1])
@@ -111,7 +111,7 @@ func (s *scales) scaleFields(rules []rule) {
 func (s *scales) prescribed(field string, rules []rule) []float64 {
 	var dirichlet, robin []float64
 	for _, r := range rules {
-		jets := jetsOf(s.Fields, r.residual)
+		jets := sym.Jets(s.Fields, r.residual)
 		if r.field != field || !slices.Contains(jets, sym.Var(field)) || !sym.Linear(r.residual, jets...) {
 			continue
 		}
@@ -139,11 +139,11 @@ func (s *scales) sample(on patch, waves map[string]float64, exprs ...sym.Expr) [
 	for i, e := range exprs {
 		exprs[i] = sym.Expand(sym.Substitute(e, s.guesses), slices.Concat(s.Fields, s.supplied)...)
 	}
-	jets := jetsOf(s.Fields, exprs...)
+	jets := sym.Jets(s.Fields, exprs...)
 	// A fixed order, since that of the leaves changes with the constants, and so with the units.
 	slices.SortFunc(jets, func(a, b sym.Expr) int { return cmp.Compare(a.String(), b.String()) })
 	at, coordinates := s.probe(on, probePoints), sym.Vars(s.inputs()...)
-	for _, jet := range jetsOf(s.supplied, exprs...) {
+	for _, jet := range sym.Jets(s.supplied, exprs...) {
 		values, err := s.supply(jet, at)
 		if err != nil { // training reports it, if it needs these values
 			values = make([]float64, at.count())
@@ -218,7 +218,7 @@ func (s *scales) forcing(r rule) (size float64, waves map[string]float64) {
 
 // stiffness is how much a residual changes, for each field, when a wave of unit amplitude is added to that field.
 func (s *scales) stiffness(r rule, waves map[string]float64) map[string]float64 {
-	jets := jetsOf(s.Fields, r.residual)
+	jets := sym.Jets(s.Fields, r.residual)
 	partials := make([]sym.Expr, len(jets))
 	for i, jet := range jets {
 		partials[i] = sym.Partial(r.residual, jet)

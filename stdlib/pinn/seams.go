@@ -66,7 +66,7 @@ func (p *problem) continuous(j int) (jets, whole []sym.Expr) {
 	for i, equation := range p.Equations {
 		fluxes, rest := p.conserved(equation)
 		if j < len(fluxes) {
-			if flux := fluxes[j]; !sym.Smooth(flux) || len(jetsOf(p.supplied, flux)) > 0 || p.jumpsAtEnds(flux, axis) {
+			if flux := fluxes[j]; !sym.Smooth(flux) || len(sym.Jets(p.supplied, flux)) > 0 || p.jumpsAtEnds(flux, axis) {
 				whole[i] = flux
 			} else {
 				fluxes[j] = p.Expand(sym.D(flux, axis.Name))
@@ -76,7 +76,7 @@ func (p *problem) continuous(j int) (jets, whole []sym.Expr) {
 	}
 	for _, field := range p.Fields {
 		highest := 0
-		for _, jet := range jetsOf([]string{field}, terms...) {
+		for _, jet := range sym.Jets([]string{field}, terms...) {
 			_, along := sym.Jet(jet)
 			highest = max(highest, len(slices.DeleteFunc(along, func(name string) bool { return name != axis.Name })))
 		}

@@ -24,7 +24,7 @@ func (p *problem) split(equation dsl.Equation) (fluxes []sym.Expr, rest sym.Expr
 			return e, false
 		}
 		axis, factor := slices.Index(space, e.Name()), sym.Partial(residual, e)
-		if axis < 0 || !sym.Linear(residual, e) || len(jetsOf(varying, factor)) > 0 || slices.ContainsFunc(sym.Leaves(factor), func(e sym.Expr) bool { return e.Op() == sym.OpDeriv }) {
+		if axis < 0 || !sym.Linear(residual, e) || len(sym.Jets(varying, factor)) > 0 || slices.ContainsFunc(sym.Leaves(factor), func(e sym.Expr) bool { return e.Op() == sym.OpDeriv }) {
 			return e, true
 		}
 		fluxes[axis] = sym.Add(fluxes[axis], sym.Mul(factor, e.Arg(0)))

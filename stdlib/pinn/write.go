@@ -92,7 +92,7 @@ func (s *setup) moved(w *written, offset []float64, exprs []sym.Expr) map[sym.Ex
 			}
 		}
 	}
-	for _, jet := range jetsOf(s.supplied, exprs...) {
+	for _, jet := range sym.Jets(s.supplied, exprs...) {
 		name := fmt.Sprint("%", jet, offset)
 		if !slices.Contains(w.Inputs, name) {
 			w.feeds = append(w.feeds, feed{name, jet, offset})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/plugins/pages"
 	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/period"
@@ -235,6 +236,7 @@ func newExamples(ctx context.Context, settings *dsl.Settings, model plugins.Mode
 		times, scoredFrom = e.times(), period.Time(data).Values[warmup]
 	}
 	e.points = make([]int, 0, e.target(0).Size())
+	pages.PreferHuge(e.points[:cap(e.points)])
 	for at := range e.target(0).Values {
 		if times != nil && times[at] < scoredFrom {
 			continue

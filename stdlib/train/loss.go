@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/thalweg/thalweg/plugins"
+	"github.com/thalweg/thalweg/plugins/pages"
+	"github.com/thalweg/thalweg/stdlib/internal/layout"
 	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/period"
 	"github.com/thalweg/thalweg/stdlib/predict"
@@ -15,7 +17,7 @@ import (
 
 // factors are what each point's squared error in one target is multiplied by, so that their mean is that target's loss.
 func (e *examples) factors(target int) []float64 {
-	factors, values, total := make([]float64, e.count()), e.target(target).Values, 0.0
+	factors, values, total := pages.Zeros(e.count()), e.target(target).Values, 0.0
 	for i, at := range e.points {
 		if !math.IsNaN(values[at]) {
 			factors[i] = e.weight(at)
@@ -68,46 +70,49 @@ func (e *examples) partsAlone() (text string) {
 				}
 			}
 		}
-		if loss, _, err := e.lossOf(outputs); err == nil {
+		if loss, err := e.lossOf(outputs, nil); err == nil {
 			text += fmt.Sprintf("; %s alone has %.3g", part, loss)
 		}
 	}
 	return text
 }
 
-// misfit is a model's loss, and the loss's sensitivity to each of its predictions.
-func (e *examples) misfit(ctx context.Context, model plugins.Model) (loss float64, sensitivity *plugins.Dataset, err error) {
+// misfit is a model's loss. If a dataset is given, it gets the loss's sensitivity to each of the predictions.
+func (e *examples) misfit(ctx context.Context, model plugins.Model, sensitivity *plugins.Dataset) (float64, error) {
 	outputs, err := predict.Run(ctx, model, e.inputs)
 	if err != nil {
-		return 0, nil, err
+		return 0, err
 	}
-	return e.lossOf(outputs)
+	for _, v := range outputs.Variables {
+		if sensitivity != nil {
+			sensitivity.Set(plugins.NewVariable(v.Name, v.Dims, v.Shape, nil))
+		}
+	}
+	return e.lossOf(outputs, sensitivity)
 }
 
-func (e *examples) lossOf(outputs *plugins.Dataset) (loss float64, sensitivity *plugins.Dataset, err error) {
-	sensitivity = plugins.NewDataset()
-	for _, v := range outputs.Variables {
-		sensitivity.Set(plugins.NewVariable(v.Name, v.Dims, v.Shape, nil))
-	}
+func (e *examples) lossOf(outputs, sensitivity *plugins.Dataset) (loss float64, err error) {
 	for k, port := range e.targetPorts {
 		target, predicted := e.target(k), outputs.Variable(port.Name)
 		if predicted == nil {
-			return 0, nil, fmt.Errorf("the model gave no %s", port.Name)
+			return 0, fmt.Errorf("the model gave no %s", port.Name)
 		}
 		// A target may have dimensions that no input has, along which one prediction meets many values.
-		source := plugins.NewVariable("", predicted.Dims, predicted.Shape, nil)
-		for i := range source.Values {
-			source.Values[i] = float64(i)
+		values, total := predicted.Broadcast(target.Dims, target.Shape).Values, float64(e.count())*e.deviations[k]*e.deviations[k]
+		var sources []int
+		var changes []float64
+		if sensitivity != nil {
+			sources, changes = layout.Offsets(predicted, target.Dims, target.Shape), sensitivity.Variable(port.Name).Values
 		}
-		sources, changes := source.Broadcast(target.Dims, target.Shape).Values, sensitivity.Variable(port.Name).Values
 		for i, factor := range e.factors(k) {
 			if at := e.points[i]; factor > 0 {
-				factor /= float64(e.count()) * e.deviations[k] * e.deviations[k]
-				miss := predicted.Values[int(sources[at])] - target.Values[at]
-				loss += factor * miss * miss
-				changes[int(sources[at])] += 2 * factor * miss
+				factor /= total
+				miss := values[at] - target.Values[at]
+				if loss += factor * miss * miss; changes != nil {
+					changes[sources[at]] += 2 * factor * miss
+				}
 			}
 		}
 	}
-	return loss, sensitivity, nil
+	return loss, nil
 }

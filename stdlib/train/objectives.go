@@ -117,15 +117,16 @@ type pulledBack struct {
 
 func (*pulledBack) Draw([]float64, fit.Round) (bool, error) { return false, nil }
 
-func (p *pulledBack) misfit(parameters []float64, on *examples) (float64, *plugins.Dataset, error) {
+func (p *pulledBack) misfit(parameters []float64, on *examples, sensitivity *plugins.Dataset) (float64, error) {
 	if err := p.weights.Set(p.ctx, parameters); err != nil {
-		return 0, nil, err
+		return 0, err
 	}
-	return on.misfit(p.ctx, p.model)
+	return on.misfit(p.ctx, p.model, sensitivity)
 }
 
 func (p *pulledBack) Evaluate(parameters, gradient []float64, _ int) (float64, error) {
-	loss, sensitivity, err := p.misfit(parameters, p.training)
+	sensitivity := plugins.NewDataset()
+	loss, err := p.misfit(parameters, p.training, sensitivity)
 	if p.started && errors.Is(err, fit.ErrDiverged) {
 		return math.NaN(), nil // the optimiser steps back
 	} else if err != nil {
@@ -140,8 +141,7 @@ func (p *pulledBack) Evaluate(parameters, gradient []float64, _ int) (float64, e
 }
 
 func (p *pulledBack) Score(parameters []float64) (float64, error) {
-	loss, _, err := p.misfit(parameters, p.validation)
-	return loss, err
+	return p.misfit(parameters, p.validation, nil)
 }
 
 func (p *pulledBack) Blame() string {

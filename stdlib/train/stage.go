@@ -267,13 +267,13 @@ func byOwnRule(ctx context.Context, model plugins.Fitter, training, validation *
 	if err := model.Fit(ctx, training.request()); err != nil {
 		return nil, err
 	}
-	loss, _, err := training.misfit(ctx, model)
+	loss, err := training.misfit(ctx, model, nil)
 	if err != nil {
 		return nil, err
 	}
 	outcome := &fit.Outcome{Loss: loss, Score: loss, Stopped: "its own rule had finished", Logged: []float64{0}, History: []float64{loss}}
 	if validation != training {
-		outcome.Score, _, err = validation.misfit(ctx, model)
+		outcome.Score, err = validation.misfit(ctx, model, nil)
 	}
 	return outcome, err
 }

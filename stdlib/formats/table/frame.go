@@ -9,7 +9,6 @@ import (
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/internal/is"
-	"github.com/thalweg/thalweg/stdlib/internal/pages"
 )
 
 // rowDim is the dimension of a table that has no index.
@@ -43,9 +42,7 @@ func newColumn(name string, isText bool, rows int) *plugins.Variable {
 	if isText {
 		return &plugins.Variable{Name: name, Dims: []string{rowDim}, Shape: []int{rows}, IsText: true, Text: make([]string, rows)}
 	}
-	v := plugins.NewVariable(name, []string{rowDim}, []int{rows}, nil)
-	pages.PreferHuge(v.Values)
-	return v
+	return plugins.NewVariable(name, []string{rowDim}, []int{rows}, nil)
 }
 
 // shorten keeps a column's first rows.

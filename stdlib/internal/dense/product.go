@@ -8,6 +8,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 	"gonum.org/v1/gonum/mat"
 
+	"github.com/thalweg/thalweg/plugins/pages"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
 )
@@ -53,10 +54,13 @@ func (s strided) pack(into []float64, stride, row, col, rows, cols int) {
 func Mul(pool *compute.Pool, a, b mat.Matrix) *mat.Dense {
 	rows, _ := a.Dims()
 	_, cols := b.Dims()
-	c := mat.NewDense(rows, cols, nil)
+	c := Zeros(rows, cols)
 	AddProduct(pool, c, 1, a, b)
 	return c
 }
+
+// Zeros makes a matrix that may be large.
+func Zeros(rows, cols int) *mat.Dense { return mat.NewDense(rows, cols, pages.Zeros(rows*cols)) }
 
 // AddProduct adds scale times a times b to c, which overlaps neither.
 func AddProduct(pool *compute.Pool, c *mat.Dense, scale float64, a, b mat.Matrix) {

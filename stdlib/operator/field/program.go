@@ -5,9 +5,9 @@ import (
 	"fmt"
 
 	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/plugins/pages"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
-	"github.com/thalweg/thalweg/stdlib/internal/pages"
 )
 
 // Counts of hidden values: what the samples that run together should stay within, and the most for one sample.

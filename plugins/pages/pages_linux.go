@@ -8,8 +8,8 @@ import (
 )
 
 // PreferHuge asks for large pages under a big array that is yet to be written. Small ones are slow to fault in, and to stream through.
-func PreferHuge[T float32 | float64](values []T) {
-	if len(values) < 1<<19 {
+func PreferHuge[T byte | int | float32 | float64](values []T) {
+	if len(values)*int(unsafe.Sizeof(T(0))) < 2<<20 {
 		return
 	}
 	memory := unsafe.Slice((*byte)(unsafe.Pointer(&values[0])), int(unsafe.Sizeof(values[0]))*len(values))

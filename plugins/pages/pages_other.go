@@ -4,4 +4,4 @@
 package pages
 
 // PreferHuge does nothing here.
-func PreferHuge[T float32 | float64]([]T) {}
+func PreferHuge[T byte | int | float32 | float64]([]T) {}

@@ -1,5 +1,0 @@
-//go:build !linux
-
-package protocol
-
-func preferHugePages([]byte) {}
