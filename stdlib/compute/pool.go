@@ -14,14 +14,34 @@ type Pool struct {
 	threads func() int
 	workers []*worker
 	task    func(thread, index int)
-	count   int
 	// The counters lie on cache lines of their own, since workers poll them.
-	_         [64]byte
-	unclaimed atomic.Int64
-	allowed   atomic.Int64
-	_         [64]byte
-	pending   atomic.Int64
-	fault     atomic.Pointer[any]
+	shares  *[MaxThreads]share
+	allowed atomic.Int64
+	_       [64]byte
+	pending atomic.Int64
+	fault   atomic.Pointer[any]
+}
+
+// share is a run of unclaimed tasks. A thread works through its own from the front, and then through the others from the back, so
+// that from call to call a task finds its data in the same core's cache. Fetching it from another can take longer than the task.
+type share struct {
+	_ [64]byte
+	// span has the first task in its upper half, and the end in its lower.
+	span atomic.Int64
+}
+
+func (s *share) claim(fromFront bool) (index int, ok bool) {
+	for {
+		span := s.span.Load()
+		switch first, end := int(span>>32), int(uint32(span)); {
+		case first >= end:
+			return 0, false
+		case fromFront && s.span.CompareAndSwap(span, span+1<<32):
+			return first, true
+		case !fromFront && s.span.CompareAndSwap(span, span-1):
+			return end - 1, true
+		}
+	}
 }
 
 type worker struct {
@@ -53,15 +73,20 @@ func (p *Pool) Do(count int, task func(thread, index int)) {
 		}
 		return
 	}
+	if p.shares == nil {
+		p.shares = new([MaxThreads]share)
+	}
 	for len(p.workers) < threads-1 {
 		w := &worker{wake: make(chan struct{}, 1)}
 		p.workers = append(p.workers, w)
 		go p.serve(w, len(p.workers))
 	}
-	p.task, p.count = task, count
+	p.task = task
 	p.allowed.Store(int64(threads))
 	p.pending.Store(int64(count))
-	p.unclaimed.Store(int64(count))
+	for i := range threads {
+		p.shares[i].span.Store(int64(i*count/threads)<<32 | int64((i+1)*count/threads))
+	}
 	for _, w := range p.workers[:threads-1] {
 		if w.asleep.Load() && w.asleep.Swap(false) {
 			w.wake <- struct{}{}
@@ -80,14 +105,16 @@ func (p *Pool) Do(count int, task func(thread, index int)) {
 
 // work runs tasks until none is left, and reports whether it ran any.
 func (p *Pool) work(thread int) (worked bool) {
-	for {
-		left := p.unclaimed.Load()
-		if left == 0 || int64(thread) >= p.allowed.Load() {
+	for offset := 0; ; {
+		threads := int(p.allowed.Load())
+		if max(thread, offset) >= threads {
 			return worked
 		}
-		if p.unclaimed.CompareAndSwap(left, left-1) {
-			p.run(thread, p.count-int(left))
+		if index, ok := p.shares[(thread+offset)%threads].claim(offset == 0); ok {
+			p.run(thread, index)
 			worked = true
+		} else {
+			offset++
 		}
 	}
 }
