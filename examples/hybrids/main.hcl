@@ -32,7 +32,7 @@ coupling "complex" "truth" {
   part "natural" {
     model = model.physics
     parameters = {
-      fc = 150 * soil_depth, beta = 2, lp = 0.7, gamma = 1, tt = 0, cfmax = 3, cfr = 0.05, cwh = 0.1,
+      fc   = 150 * soil_depth, beta = 2, lp = 0.7, gamma = 1, tt = 0, cfmax = 3, cfr = 0.05, cwh = 0.1,
       perc = 1.5, uzl = 20, k0 = 0.3, k1 = 0.1, k2 = 0.03, shape = 2, scale = 0.8,
     }
   }

@@ -1,6 +1,10 @@
 # A graph network learns one time step of advection and diffusion on scattered points, and is then rolled out
 # for twenty steps from unseen plumes, on points that it has never seen. The data is synthetic: exact Gaussian plumes.
 
+variable "seed" {
+  default = 0
+}
+
 variable "epochs" {
   default = 36
 }
@@ -55,6 +59,7 @@ operator "transport" {
   data   = data.truth["train"]
   batch  = 2
   epochs = var.epochs
+  seed   = var.seed
 }
 
 predict "rollout" {

@@ -1,7 +1,7 @@
 # Drawdown around a well in a confined aquifer, in metres and days, against Theis's solution.
 
 locals {
-  transmissivity = 200  # m2/d
+  transmissivity = 200 # m2/d
   storativity    = 2e-3
   pumping        = 1000 # m3/d
 }
