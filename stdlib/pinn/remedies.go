@@ -13,39 +13,30 @@ const (
 	someWindows, manyWindows = 4, 16
 )
 
-// improve tries what suits the problem, for as long as the defaults leave a large residual, and gives the attempt with the smallest.
-// A spec that names its optimisers gets exactly those.
+// improve cuts time into windows for as long as the defaults leave a large residual, and gives the attempt with the smallest.
 func (v *solver) improve(ctx context.Context, best *attempt) (*attempt, error) {
-	retry := func(what string, t task) (better bool, err error) {
-		v.course.Log(fmt.Sprintf("the residual is %.2g, so %s", best.worst, what))
-		other, err := v.solve(ctx, t, best.worst)
-		if err != nil && ctx.Err() != nil {
-			return false, err
-		} else if err != nil || !(other.worst < best.worst) {
-			v.course.Log("that did no better")
-			return false, nil
-		}
-		best = other
-		return true, nil
-	}
-	if best.settings.Has("optimizer") {
-		return best, nil
-	}
 	for _, count := range []int{someWindows, manyWindows} {
 		if !(best.worst > poor) || !best.mayMarch() {
 			break
 		}
 		t := best.task
 		t.tiling.cuts = append(slices.Clone(t.tiling.cuts[:len(best.Domain.Space)]), evenCuts(*best.Domain.Time, count))
-		if better, err := retry(fmt.Sprintf("time is cut into %d windows", count), t); err != nil {
+		v.course.Log(fmt.Sprintf("the residual is %.2g, so time is cut into %d windows", best.worst, count))
+		other, err := v.solve(ctx, t, best.worst)
+		if err != nil && ctx.Err() != nil {
 			return nil, err
-		} else if !better && best.worst < 10*poor {
+		} else if err == nil && other.worst < best.worst {
+			best = other
+			continue
+		}
+		if v.course.Log("that did no better"); best.worst < 10*poor {
 			break
 		}
 	}
 	return best, nil
 }
 
+// mayMarch is false for a spec that names its optimisers or windows, which gets exactly those.
 func (a *attempt) mayMarch() bool {
-	return hasStart(a.Domain) && !a.settings.Has("windows") && a.measurements == nil && a.pieces[0].Constraints == nil
+	return hasStart(a.Domain) && !a.settings.Has("optimizer") && !a.settings.Has("windows") && a.measurements == nil && a.pieces[0].Constraints == nil
 }

@@ -3,7 +3,6 @@ package pinn
 import (
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/thalweg/thalweg/dsl"
 	"github.com/thalweg/thalweg/stdlib/compute"
@@ -107,7 +106,7 @@ func (v *solver) train(ctx context.Context, a *attempt, s *setup, window int, to
 		return err
 	}
 	if a.schedule == nil {
-		a.schedule = slices.Clone(schedule)
+		a.schedule = schedule
 	} else if !s.settings.Has("optimizer") { // the rough shape is there already
 		schedule = schedule[1:]
 	}
