@@ -9,6 +9,7 @@ import (
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/compute/kernel"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // block is the side of the square blocks that the matrix is stored in.
@@ -151,7 +152,7 @@ func (b *broyden) learn(pool *compute.Pool, product, gradient []float64, last mo
 	copy(s, last.s)
 	ys, yhy := floats.Dot(last.y, s), floats.Dot(last.y, hy)
 	tau, phi := selfScaling(-last.length*last.slope/ys, yhy/ys, b.Size)
-	if !(ys > 0 && yhy > 0 && tau > 0 && finite(tau+phi)) {
+	if !(ys > 0 && yhy > 0 && tau > 0 && is.Finite(tau+phi)) {
 		return nil
 	}
 	// H <- (H - Hy Hy'/yHy + phi yHy v v')/tau + s s'/ys, with v = s/ys - Hy/yHy, gathered by s' and Hy'.

@@ -6,6 +6,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/thalweg/thalweg/stdlib/compute"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // progress is how a step went.
@@ -164,7 +165,7 @@ func search(start sample, length float64, try func(length float64) sample) (samp
 	for trial := 0; trial < maxTrials && start.slope < 0; trial++ {
 		at, previous := try(length), low
 		switch {
-		case !finite(at.slope) || !(at.loss <= start.loss+sufficientDecrease*length*start.slope) || at.loss >= low.loss:
+		case is.NotFinite(at.slope) || !(at.loss <= start.loss+sufficientDecrease*length*start.slope) || at.loss >= low.loss:
 			high = at
 		case math.Abs(at.slope) <= -flattening*start.slope:
 			return at, true
@@ -184,7 +185,7 @@ func search(start sample, length float64, try func(length float64) sample) (samp
 }
 
 func within(x, low, high, otherwise float64) float64 {
-	if !finite(x) {
+	if is.NotFinite(x) {
 		return otherwise
 	}
 	return min(max(x, low), high)

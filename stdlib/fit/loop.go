@@ -14,6 +14,7 @@ import (
 	"github.com/thalweg/thalweg/dsl/graph"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/compute"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // Objective is a loss over points. Each method depends only on its arguments and the last Draw, so that a resumed run repeats the same bits.
@@ -164,7 +165,7 @@ func (t *trainer) start(parameters []float64) (err error) {
 	if t.loss, err = t.Evaluate(t.Current, t.gradient, 0); err != nil {
 		return err
 	}
-	if t.FirstLoss = t.loss; !finite(t.loss) || !allFinite(t.gradient) {
+	if t.FirstLoss = t.loss; is.NotFinite(t.loss) || slices.ContainsFunc(t.gradient, is.NotFinite) {
 		return fmt.Errorf("training cannot start: %s, or its gradient, is not finite. Look for a division by zero, or a logarithm or root of a negative number", t.Blame())
 	}
 	t.log()
@@ -227,7 +228,7 @@ func (t *trainer) step(phase Phase) (progress progress, err error) {
 		}
 		squares, _ := t.Objective.(LeastSquares)
 		progress, err = t.Descent.step(t.Pool, t.Current, func(at, gradient []float64) (float64, error) { return t.Evaluate(at, gradient, t.Steps) }, squares)
-		if t.loss = t.Descent.Loss; err == nil && !finite(t.loss) {
+		if t.loss = t.Descent.Loss; err == nil && is.NotFinite(t.loss) {
 			err = t.diverged()
 		}
 		return progress, err
@@ -235,7 +236,7 @@ func (t *trainer) step(phase Phase) (progress progress, err error) {
 	if t.loss, err = t.Evaluate(t.Current, t.gradient, t.Steps); err != nil {
 		return moved, err
 	}
-	if !finite(t.loss) {
+	if is.NotFinite(t.loss) {
 		return moved, t.diverged()
 	}
 	decay := (1 + math.Cos(math.Pi*float64(t.Step)/float64(max(phase.Steps-1, 1)))) / 2
@@ -295,7 +296,7 @@ func (t *trainer) score() error {
 		t.Outcome.Score, t.Loss, t.Kept, t.Parameters = score, t.loss, t.Steps, append(t.Parameters[:0], candidate...)
 	}
 	t.Overfits = score > overfitting*t.loss
-	if !finite(t.Outcome.Score) {
+	if is.NotFinite(t.Outcome.Score) {
 		return fmt.Errorf("%s is not finite at some of the points that check the training", t.Blame())
 	}
 	if score < t.Gain*t.Mark {
@@ -328,12 +329,6 @@ func (t *trainer) nextRound() (err error) {
 		t.Descent.Known = false
 	}
 	return err
-}
-
-func finite(x float64) bool { return x-x == 0 }
-
-func allFinite(values []float64) bool {
-	return !slices.ContainsFunc(values, func(x float64) bool { return !finite(x) })
 }
 
 // Describe adds what every fitted stage gives to its description.

@@ -134,9 +134,8 @@ func (n *Network) PrepareRaw(request plugins.FitRequest, width int) error {
 	return nil
 }
 
-// Moments are the mean and standard deviation of the values that are not gaps.
-// Values that are all alike get a deviation that is safe to divide by.
-func Moments(values []float64) (mean, deviation float64) {
+// PlainMoments are the mean and standard deviation of the values that are not gaps.
+func PlainMoments(values []float64) (mean, deviation float64) {
 	var count, squares float64
 	for _, value := range values {
 		if !math.IsNaN(value) {
@@ -146,7 +145,12 @@ func Moments(values []float64) (mean, deviation float64) {
 			squares += change * (value - mean)
 		}
 	}
-	if deviation = math.Sqrt(squares / count); deviation > 1e-14*math.Abs(mean) {
+	return mean, math.Sqrt(squares / count)
+}
+
+// Moments are the PlainMoments, but values that are all alike get a deviation that is safe to divide by.
+func Moments(values []float64) (mean, deviation float64) {
+	if mean, deviation = PlainMoments(values); deviation > 1e-14*math.Abs(mean) {
 		return mean, deviation
 	}
 	return mean, cmp.Or(math.Abs(mean), 1)

@@ -9,6 +9,7 @@ import (
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/internal/is"
+	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/period"
 )
 
@@ -158,16 +159,7 @@ func (s scaler) undo(scaled sym.Expr) sym.Expr {
 // scalersOf measures each variable, skipping its gaps.
 func scalersOf(variables [][]float64) (scalers []scaler) {
 	for _, values := range variables {
-		var count, mean, squares float64
-		for _, value := range values {
-			if !math.IsNaN(value) {
-				count++
-				step := value - mean
-				mean += step / count
-				squares += step * (value - mean)
-			}
-		}
-		deviation := math.Sqrt(squares / count)
+		mean, deviation := nn.PlainMoments(values)
 		if !(deviation > 0) {
 			deviation = max(math.Abs(mean), 1)
 		}

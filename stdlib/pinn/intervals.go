@@ -14,6 +14,7 @@ import (
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/stdlib/fit"
 	"github.com/thalweg/thalweg/stdlib/internal/dense"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // maxLinearised is the most parameters that a problem with unknowns may have, since their intervals need a matrix of all pairs.
@@ -157,7 +158,7 @@ func (e estimate) warning() string {
 func report(estimates []estimate) map[string]any {
 	intervals, deviations, warnings := map[string]any{}, map[string]any{}, []any{}
 	for _, e := range estimates {
-		if intervals[e.name], deviations[e.name] = []any{e.low, e.high}, nil; e.deviation-e.deviation == 0 {
+		if intervals[e.name], deviations[e.name] = []any{e.low, e.high}, nil; is.Finite(e.deviation) {
 			deviations[e.name] = e.deviation
 		}
 		if warning := e.warning(); warning != "" {

@@ -13,6 +13,7 @@ import (
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/plugins"
 	"github.com/thalweg/thalweg/stdlib/internal/nested"
+	"github.com/thalweg/thalweg/stdlib/internal/undeclared"
 	"github.com/thalweg/thalweg/stdlib/nn"
 	"github.com/thalweg/thalweg/stdlib/pointwise"
 	"github.com/thalweg/thalweg/stdlib/solution"
@@ -21,16 +22,11 @@ import (
 const modelName = "pinn"
 
 // Type is model "pinn", which loads a result that is more than one plain network.
-type Type struct{ solution.Type }
+type Type struct{ undeclared.Model }
 
 // Schema implements plugins.Type.
 func (Type) Schema() *dsl.Schema {
-	return &dsl.Schema{Kind: "model", Type: modelName, Doc: "What a `pinn` gives when it has several networks, heads or ranges. It is never declared."}
-}
-
-// Describe implements plugins.Type.
-func (Type) Describe(plugins.DescribeRequest) (*plugins.Description, error) {
-	return nil, dsl.Errorf("", "this model is not declared: use pinn.NAME wherever a model is wanted")
+	return undeclared.Schema(modelName, "What a `pinn` gives when it has several networks, heads or ranges.")
 }
 
 // raw stands for one value that one of the networks gives.

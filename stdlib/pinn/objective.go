@@ -12,6 +12,7 @@ import (
 	"github.com/thalweg/thalweg/dsl/sym"
 	"github.com/thalweg/thalweg/stdlib/compute"
 	"github.com/thalweg/thalweg/stdlib/fit"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 )
 
 // adamBatch is how many interior points a step of the default schedule's Adam sees. Many cheap steps get further than a few exact ones.
@@ -207,7 +208,7 @@ func (o *objective) judge(parameters []float64, into *residuals) error {
 			into.worst = max(into.worst, math.Sqrt(slices.Max(p.means)))
 		}
 	}
-	if total := o.total(); total-total != 0 {
+	if is.NotFinite(o.total()) {
 		return errors.New("after training, " + o.Blame() + " is not finite at some points")
 	}
 	return nil

@@ -9,6 +9,7 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/thalweg/thalweg/dsl/sym"
+	"github.com/thalweg/thalweg/stdlib/internal/is"
 	"github.com/thalweg/thalweg/stdlib/nn"
 )
 
@@ -70,7 +71,7 @@ func (s *scales) scaleFunction(name string, rules []rule, measured []float64) {
 	} else {
 		s.offset[name] = 1
 	}
-	if total := s.offset[name] + s.amplitude[name]; total-total != 0 {
+	if is.NotFinite(s.offset[name] + s.amplitude[name]) {
 		s.offset[name], s.amplitude[name] = 0, 1
 	}
 }
@@ -166,7 +167,7 @@ func (s *scales) sample(on patch, waves map[string]float64, exprs ...sym.Expr) [
 			point[len(coordinates)+j] = centres[j] + spreads[j]*(2*rng.Float64()-1)
 		}
 		for j, value := range tape.Eval(at.at(i, point)...) {
-			if value-value == 0 {
+			if is.Finite(value) {
 				samples[j] = append(samples[j], value)
 			}
 		}
@@ -247,7 +248,7 @@ func (s *scales) driven(field string, rules []rule, coupled bool) float64 {
 			}
 		}
 		switch need := drive / stiffness[field]; {
-		case need == 0 || need-need != 0:
+		case need == 0 || is.NotFinite(need):
 		case r.place != interior:
 			byConditions = max(byConditions, need)
 		case byEquations == 0 || need < byEquations:

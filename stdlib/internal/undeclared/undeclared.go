@@ -17,7 +17,7 @@ func Schema(name, sentence string) *dsl.Schema {
 }
 
 func refusal() error {
-	return dsl.Errorf("", "this type of model is not declared: write the stage that gives it, and use solver.NAME, calibrate.NAME or surrogate.NAME wherever a model is wanted")
+	return dsl.Errorf("", "this type of model is not declared: write the stage that gives it, and use solver.NAME, pinn.NAME, calibrate.NAME or surrogate.NAME wherever a model is wanted")
 }
 
 // Describe implements plugins.Type.
